@@ -1,0 +1,1 @@
+"""The one door for users' data: checks, label codes, weights and blocks of rows."""

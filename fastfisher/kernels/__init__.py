@@ -1,0 +1,1 @@
+"""Compiled loops: arrays in, arrays out. They trust their callers to have checked the input."""

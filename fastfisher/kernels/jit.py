@@ -1,0 +1,118 @@
+"""The project's one set of Numba options, and a disk cache that is safe to rely on."""
+
+import os
+import threading
+import zlib
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import overload, register_jitable
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# "reassoc" lets sums vectorise. Full fastmath would also delete the tests for NaN.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+
+# Numba's cache notices neither an edit to a callee in another file nor a change of bounds
+# checking, so both go into the cache files' names.
+_SOURCES = sorted((p.name, p.stat().st_mtime_ns) for p in Path(__file__).parent.glob("*.py"))
+_STAMP = zlib.crc32(repr((_SOURCES, os.environ.get("NUMBA_BOUNDSCHECK"))).encode())
+
+
+def kernel(function: Function) -> Function:
+    """Called from Python: compiled on first use, run without the GIL, cached where possible."""
+    function.__qualname__ += f"_{_STAMP:08x}"
+    try:
+        return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
+    except RuntimeError:  # No folder is writable, so each process compiles for itself.
+        return numba.njit(function, nogil=True, **_OPTIONS)
+
+
+def helper(function: Function) -> Function:
+    """Compiled into the kernels that call it, which is quicker than compiling a kernel."""
+    return register_jitable(**_OPTIONS)(function)
+
+
+def inlined(function: Function) -> Function:
+    """A helper so small that a call would cost more than its body."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def by_storage(dense: Function, sparse: Function) -> Function:
+    """One helper from two, chosen when compiling by the length of the tuple that comes first."""
+
+    def either(*args: Any) -> Any:
+        return (dense if len(args[0]) == 3 else sparse)(*args)
+
+    @overload(either, strict=False, jit_options={"forceinline": True, **_OPTIONS})
+    def choose(*args: Any) -> Any:
+        return dense if len(args[0]) == 3 else sparse
+
+    return cast(Function, either)
+
+
+def is_ours(compile_event: event.Event) -> bool:
+    """Whether a "numba:compile" event is about one of this package's kernels."""
+    return bool(compile_event.data["dispatcher"].py_func.__module__.startswith(__package__))
+
+
+class _CacheGuard(threading.local):
+    """Holds a lock on the cache folder from the start of a compilation until it is saved.
+
+    Two processes that save different signatures of one function at once can pick the same
+    file name, and later runs then load the wrong machine code.
+    """
+
+    def __init__(self) -> None:
+        self.depth = 0
+        self.held: ExitStack | None = None
+
+    def take(self, folder: str | None) -> None:
+        if self.held is None and folder is not None:
+            from filelock import FileLock
+
+            self.held = ExitStack()
+            with suppress(OSError, NotImplementedError):  # A file system without locks.
+                self.held.enter_context(FileLock(Path(folder) / "compile.lock"))
+
+    def leave(self) -> None:
+        self.depth -= 1
+        if self.depth <= 0 and self.held is not None:
+            self.held.close()
+            self.held = None
+
+
+class Listener(event.Listener):
+    """Calls `start` and `end` with the Numba events that it is registered for."""
+
+    def __init__(self, start: Callable[[Any], Any], end: Callable[[Any], Any] = lambda _: None):
+        self.start, self.end = start, end
+
+    def on_start(self, happened: event.Event) -> None:
+        self.start(happened)
+
+    def on_end(self, happened: event.Event) -> None:
+        self.end(happened)
+
+
+_guard = _CacheGuard()
+
+
+def _enter_compiler(_: event.Event) -> None:
+    _guard.depth += 1
+
+
+def _start_compiling(happened: event.Event) -> None:
+    if is_ours(happened):
+        _guard.take(happened.data["dispatcher"].stats.cache_path)
+
+
+# Numba saves after "compile" ends but before it lets go of its (re-entrant) compiler lock.
+event.register("numba:compiler_lock", Listener(_enter_compiler, lambda _: _guard.leave()))
+event.register("numba:compile", Listener(_start_compiling))

@@ -1,0 +1,167 @@
+"""A vector of float64 for kernels, with `+`, `-` and `*`.
+
+LLVM's own vectoriser needs long loops. A row of 30 features is too short for it, and it
+cannot keep a tile of a matrix product in registers.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+# Eight accumulators and their operands must fit in the registers.
+LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+
+_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+_INT32 = ir.IntType(32)
+
+
+class _VectorType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name=f"float64x{LANES}")
+
+
+_vector = _VectorType()
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _DOUBLES)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, span: int) -> Any:
+    """The address of array[i, j], the first three arguments. Bounds checks cover `span` items."""
+    kind = signature.args[0]
+    array = context.make_array(kind)(context, builder, args[0])
+    i, j = (context.cast(builder, args[k], signature.args[k], types.intp) for k in (1, 2))
+    if span and context.enable_boundscheck:
+        for column in (j, builder.add(j, j.type(span - 1))):
+            cgutils.get_item_pointer(context, builder, kind, array, [i, column], boundscheck=True)
+    return cgutils.get_item_pointer(context, builder, kind, array, [i, j][: kind.ndim])
+
+
+def _repeat(builder: Any, value: Any) -> Any:
+    empty = ir.VectorType(value.type, LANES)(ir.Undefined)
+    first = builder.insert_element(empty, value, _INT32(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(_INT32, LANES)([0] * LANES))
+
+
+def _call(builder: Any, name: str, result: Any, args: list[Any], **options: Any) -> Any:
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    function = cgutils.get_or_insert_function(builder.module, signature, name)
+    return builder.call(function, args, **options)
+
+
+def _widen(builder: Any, values: Any, dtype: Any) -> Any:
+    if isinstance(dtype, types.Integer):
+        return (builder.sitofp if dtype.signed else builder.uitofp)(values, _DOUBLES)
+    return values if dtype == types.float64 else builder.fpext(values, _DOUBLES)
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """`value` in every lane."""
+    return _vector(types.float64), lambda _, builder, __, args: _repeat(builder, args[0])
+
+
+@intrinsic
+def load(_: Any, array: Any, i: Any, j: Any) -> Any:
+    """array[i, j : j + LANES] as float64, from an array whose rows are contiguous."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        stored = ir.VectorType(context.get_data_type(array.dtype), LANES)
+        address = _address(context, builder, signature, args, LANES)
+        values = builder.load(builder.bitcast(address, stored.as_pointer()), align=1)
+        return _widen(builder, values, array.dtype)
+
+    return _vector(array, i, j), generate
+
+
+@intrinsic
+def load_any(_: Any, array: Any, i: Any, j: Any) -> Any:
+    """Like `load`, from an array of any layout, with zeros for lanes past the end of the row."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        fields = context.make_array(array)(context, builder, args[0])
+        item = context.get_data_type(array.dtype)
+        stored, size = ir.VectorType(item, LANES), context.get_abi_sizeof(item)
+        left = builder.sub(builder.extract_value(fields.shape, 1), args[2])
+        lanes = ir.VectorType(left.type, LANES)(list(range(LANES)))
+        mask = builder.icmp_signed("<", lanes, _repeat(builder, left))
+        address = _address(context, builder, signature, args, 0)
+        kind = f"v{LANES}{'i' if isinstance(array.dtype, types.Integer) else 'f'}{8 * size}"
+        if array.layout == "C":
+            name, source = f"load.{kind}.p0", builder.bitcast(address, stored.as_pointer())
+        else:
+            steps = builder.mul(lanes, _repeat(builder, builder.extract_value(fields.strides, 1)))
+            numbers = builder.add(_repeat(builder, builder.ptrtoint(address, left.type)), steps)
+            name = f"gather.{kind}.v{LANES}p0"
+            source = builder.inttoptr(numbers, ir.VectorType(item.as_pointer(), LANES))
+        values = _call(
+            builder, f"llvm.masked.{name}", stored, [source, _INT32(1), mask, stored(None)]
+        )
+        return _widen(builder, values, array.dtype)
+
+    return _vector(array, types.intp, types.intp), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, i: Any, j: Any, values: Any) -> Any:
+    """array[i, j : j + LANES] = values, in a float64 array whose rows are contiguous."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature, args, LANES)
+        builder.store(args[3], builder.bitcast(address, _DOUBLES.as_pointer()), align=1)
+
+    return types.void(array, i, j, values), generate
+
+
+@intrinsic
+def total(_: Any, values: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        name, zero = f"llvm.vector.reduce.fadd.v{LANES}f64", ir.DoubleType()(-0.0)
+        return _call(builder, name, zero.type, [zero, args[0]], fastmath=("reassoc",))
+
+    return types.float64(values), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, i: Any, j: Any) -> Any:
+    """Start to fetch array[i, j], or array[i] of a vector. An index out of bounds is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, args, 0), cgutils.voidptr_t)
+        read, keep, data = _INT32(0), _INT32(3), _INT32(1)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, read, keep, data])
+
+    return types.void(array, i, j), generate
+
+
+def _define(python_operator: Any, instruction: str) -> None:
+    @intrinsic
+    def lanewise(_: Any, a: Any, b: Any) -> Any:
+        def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+            return getattr(builder, instruction)(*args, flags=("contract",))
+
+        return _vector(a, b), generate
+
+    @overload(python_operator)
+    def choose(a: Any, b: Any) -> Any:
+        if a == b == _vector:
+
+            def apply(a: Any, b: Any) -> Any:
+                return lanewise(a, b)
+
+            return apply
+        return None
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
