@@ -1,0 +1,83 @@
+"""What the estimators share: the columns seen in `fit`, and prediction from a rule."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .inputs.arrays import is_dask
+from .inputs.matrix import Matrix, check_columns, read_matrix
+from .kernels.jit import Array
+from .kernels.scores import best_classes
+from .rules import Rule, decision_values
+
+
+class Estimator(BaseEstimator):
+    """Remembers the columns that it was fitted on, and holds later input to them."""
+
+    n_features_in_: int
+
+    def _remember_columns(self, d: int, names: Array | None) -> None:
+        self.n_features_in_ = d
+        if names is None:
+            self.__dict__.pop("feature_names_in_", None)
+        else:
+            self.feature_names_in_ = names
+
+    def _require_fitted(self) -> None:
+        if "n_features_in_" not in self.__dict__:
+            check_is_fitted(self, "n_features_in_")
+
+    def _read(self, X: Any) -> Matrix:
+        self._require_fitted()
+        matrix = read_matrix(X)
+        if matrix.names is not None or matrix.d != self.n_features_in_:
+            names = self.__dict__.get("feature_names_in_")
+            check_columns(matrix, self.n_features_in_, names, type(self).__name__)
+        return matrix
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.required = True
+        return tags
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """Answers with the class of the highest score under `_rule`."""
+
+    classes_: Array
+    _rule: Rule
+
+    def decision_function(self, X: Any) -> Array:
+        """Scores of shape (n, K), or (n,) for two classes, where positive means `classes_[1]`."""
+        self._require_fitted()
+        return self._apply(self._rule, decision_values, X)
+
+    def predict(self, X: Any) -> Array:
+        """The class with the highest score, the first on an exact tie. Shape (n,)."""
+        self._require_fitted()
+        return self._apply(self._rule, partial(_best_labels, self.classes_), X)
+
+    def _apply(self, rule: Rule, finish: Callable[[Array], Array], X: Any) -> Array:
+        """finish(scores), a block of rows at a time, or lazily for a Dask collection."""
+        if type(X) is not np.ndarray and is_dask(X):
+            from .inputs.distributed import example_row, map_over_blocks
+
+            self._read(example_row(X))
+            return map_over_blocks(partial(apply_rule, rule, finish), X)
+        return apply_rule(rule, finish, self._read(X))
+
+
+def apply_rule(rule: Rule, finish: Callable[[Array], Array], matrix: Matrix) -> Array:
+    if matrix.n == 1:
+        return finish(rule.scores(matrix, 0, 1))
+    spans = matrix.spans(rule.cost(matrix), rule.width)
+    return matrix.collect(lambda start, stop: finish(rule.scores(matrix, start, stop)), spans)
+
+
+def _best_labels(classes: Array, scores: Array) -> Array:
+    return classes[best_classes(scores)]

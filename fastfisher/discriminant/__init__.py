@@ -1,0 +1,1 @@
+"""The models and tests that are functions of `ClassStats`."""

@@ -1,0 +1,160 @@
+"""What the discriminants share: statistics, then a solution, then attributes read from it."""
+
+from functools import cached_property, partial
+from operator import attrgetter
+from typing import Any, Self
+
+from scipy.special import chdtrc
+
+from ..classifier import Classifier
+from ..inputs.labels import encode_labels
+from ..inputs.matrix import Matrix, check_columns
+from ..kernels.jit import Array
+from ..rules import LOWEST, Rule, log_probabilities, probabilities
+from ..statistics.gather import Form
+from ..statistics.sources import read_stats
+from ..statistics.stats import ClassStats
+from .settings import Settings, cost_scores
+
+
+def solved(path: str, doc: str) -> Any:
+    """A fitted attribute that lives in the model's solution, and may be computed on first use."""
+    return property(attrgetter(f"_solution.{path}"), doc=doc)
+
+
+class Discriminant(Classifier):
+    """A model that is a function of `ClassStats`."""
+
+    _stats: ClassStats
+
+    @property
+    def _form(self) -> Form:
+        return "pooled"
+
+    def _settings(self, classes: Array) -> Settings:
+        """The parameters, checked."""
+        raise NotImplementedError
+
+    def _solve(self, stats: ClassStats) -> Any:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit on rows X (n, d) with labels y (n,). A weight counts as that many copies of a row."""
+        return self._fit_stats(read_stats(X, y, sample_weight, self._form))
+
+    def _fit_stats(self, stats: ClassStats) -> Self:
+        return self._keep(stats, self._solve(stats))
+
+    def _keep(self, stats: ClassStats, solution: Any = None) -> Self:
+        """The only place that changes the model, so a failed fit leaves it as it was."""
+        self._stats, self.classes_, self.means_ = stats, stats.classes, stats.means
+        self._remember_columns(stats.n_features, stats.feature_names)
+        for name in ("_solution", "_rule"):
+            self.__dict__.pop(name, None)
+        if solution is not None:
+            self._solution, self._rule = solution, self._rule_of(solution)
+        return self
+
+    @cached_property
+    def _solution(self) -> Any:
+        self._require_fitted()
+        return self._solve(self._stats)
+
+    @cached_property
+    def _rule(self) -> Rule:  # type: ignore[override]
+        return self._rule_of(self._solution)
+
+    @staticmethod
+    def _rule_of(solution: Any) -> Rule:
+        return solution.rule if solution.settings.costs is None else _LeastCost(solution)
+
+
+class _LeastCost(Rule):
+    def __init__(self, solution: Any) -> None:
+        self.rule, self.width = solution.rule, solution.rule.width
+        self.costs, self.answerable = solution.settings.costs, solution.stats.counts > 0
+
+    def cost(self, matrix: Matrix) -> float:
+        return self.rule.cost(matrix) + self.width**2
+
+    def scores(self, matrix: Matrix, start: int, stop: int) -> Array:
+        chances = probabilities(self.rule.scores(matrix, start, stop))
+        return cost_scores(chances, self.costs, self.answerable)
+
+
+class BatchLearner(Discriminant):
+    """A discriminant that can also be fitted from statistics, or a batch at a time."""
+
+    def fit_stats(self, stats: ClassStats) -> Self:
+        """Fit from `class_stats`. The result is that of `fit` on the rows that they came from."""
+        if not isinstance(stats, ClassStats):
+            raise TypeError(f"stats must be a ClassStats, not {type(stats).__name__}.")
+        self._check_stats(stats)
+        return self._fit_stats(stats)
+
+    def _check_stats(self, stats: ClassStats) -> None:
+        if self._form == "per_class":
+            stats.require_per_class(type(self).__name__)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add a batch of rows. The model is solved when it is next used.
+
+        `classes` is optional. If given, it lists every label that this batch may hold.
+        """
+        stats = read_stats(X, y, sample_weight, self._form)
+        if classes is not None:
+            declared = encode_labels(classes, "classes")[0]
+            if stray := set(stats.classes.tolist()) - set(declared.tolist()):
+                raise ValueError(f"y holds the label {min(stray)!r}, which is not in `classes`.")
+            stats = stats.with_classes(declared)
+        if "_stats" in self.__dict__:
+            before, columns = self._stats, Matrix(stats.means, stats.feature_names)
+            check_columns(columns, before.n_features, before.feature_names, type(self).__name__)
+            self._check_stats(before)
+            stats = before + stats
+        self._check_parameters(stats.classes, complete=classes is not None)
+        return self._keep(stats)
+
+    def _check_parameters(self, classes: Array, complete: bool) -> None:
+        """Priors and costs can be judged only once every class is known; the rest at once."""
+        waiting = {} if complete else {"priors": None, "costs": None}
+        parameters = {k: waiting.get(k, value) for k, value in self.get_params().items()}
+        type(self)(**parameters)._settings(classes)
+
+
+class DistanceDiscriminant(Discriminant):
+    """A discriminant for any number of classes, which measures distances to their means."""
+
+    shrinkage_ = solved("shrinkage", "The shrinkage used; one a class if each has a covariance.")
+
+    def mahalanobis(self, X: Any) -> Array:
+        """The squared Mahalanobis distance from each row to each class mean. Shape (n, K)."""
+        return self._apply(self._solution.distances, partial(_absent_far, self._stats.counts), X)
+
+    def typicality(self, X: Any) -> Array:
+        """The chi-square chance that a member of each class lies further out. Shape (n, K)."""
+        finish = partial(_typicality, self._stats.counts, self._solution.dimensions)
+        return self._apply(self._solution.distances, finish, X)
+
+
+def _absent_far(counts: Array, distances: Array) -> Array:
+    distances[:, counts == 0] = -LOWEST
+    return distances
+
+
+def _typicality(counts: Array, dimensions: int, distances: Array) -> Array:
+    return chdtrc(max(dimensions, 1), _absent_far(counts, distances))
+
+
+class BayesDiscriminant(DistanceDiscriminant):
+    """A discriminant whose scores are log-probabilities, up to a constant a row."""
+
+    priors_ = solved("priors", "The priors used, summing to one. Shape (K,).")
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each class's posterior probability. Shape (n, K)."""
+        return self._apply(self._solution.rule, probabilities, X)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logs of the posterior probabilities, finite however far out a row is."""
+        return self._apply(self._solution.rule, log_probabilities, X)

@@ -1,0 +1,134 @@
+"""Fisher's discriminant for two classes."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import TransformerMixin
+
+from ..inputs.matrix import check_input_features
+from ..kernels.jit import Array
+from ..rules import LOWEST, LinearRule
+from ..statistics.stats import ClassStats
+from ..tables import Printable, Table
+from .base import solved
+from .pooled import PooledSolution
+from .settings import Settings, prior_offsets, read_priors, read_shrinkage
+from .significance import Roots
+from .two_class import TwoClassDiscriminant
+
+
+@dataclass(frozen=True, repr=False)
+class FisherSummary(Printable):
+    """The distance between the two class means, and Hotelling's test of it, never shrunk."""
+
+    distance_squared: float
+    t_squared: float
+    f: float
+    df1: float
+    df2: float
+    p_value: float
+    shrinkage: float
+
+    def tables(self) -> list[Table]:
+        row = [self.distance_squared, self.t_squared, self.f, self.df1, self.df2, self.p_value]
+        note = f"The direction uses shrinkage {self.shrinkage:.3g}; the test uses none."
+        header = ["D²", "Hotelling's T²", "F", "df1", "df2", "p"]
+        return [Table("Fisher's discriminant", header, [row], note)]
+
+
+class FisherDiscriminant(TransformerMixin, TwoClassDiscriminant):
+    """Fisher's discriminant: `classes_[1]` where `X @ direction_ > threshold_`.
+
+    Parameters
+    ----------
+    threshold : "bayes", "midpoint", "weighted", "min_error", or a number
+        "bayes" is the midpoint moved by the priors, which agrees with `LDA`. "weighted" is the
+        mean projection of all rows. "min_error" makes the fewest training errors.
+    priors, shrinkage
+        As in `LDA`.
+
+    Attributes
+    ----------
+    direction_ : shape (d,)
+        Sw⁻¹(m₁ − m₀), with Sw the undivided within-class scatter.
+    threshold_, shrinkage_ : float
+    coef_, intercept_ : the direction (1, d), and minus the threshold (1,)
+    classes_, priors_, means_ : shapes (2,), (2,) and (2, d)
+    """
+
+    priors_ = solved("priors", "The priors, summing to one.")
+    shrinkage_ = solved("shrinkage", "The shrinkage used.")
+
+    _threshold_rules = ("bayes", "midpoint", "weighted", "min_error")
+
+    def __init__(
+        self, threshold: Any = "bayes", priors: Any = None, shrinkage: Any = "if_needed"
+    ) -> None:
+        self.threshold = threshold
+        self.priors = priors
+        self.shrinkage = shrinkage
+
+    def _settings(self, classes: Array) -> Settings:
+        self._require_two(classes)
+        return Settings(read_shrinkage(self.shrinkage), read_priors(self.priors, classes))
+
+    def _solve(self, stats: ClassStats) -> PooledSolution:
+        solution = PooledSolution(stats, self._settings(stats.classes))
+        dof = solution.covariance.dof
+        if isinstance(threshold := self._threshold(), str):
+            centre = solution.centre
+            _, offset = self._from_log_ratio(
+                stats.counts, solution.priors, solution.separation, dof
+            )
+        else:
+            centre, offset = np.zeros(stats.n_features), -threshold
+        solution.rule = LinearRule(solution.coef / dof, centre, np.array([offset], dtype=float))
+        return solution
+
+    def _from_log_ratio(
+        self, counts: Array, priors: Array, separation: Any, dof: Any
+    ) -> tuple[Any, Any]:
+        shift: Any = 0.0
+        if self.threshold == "bayes":
+            shift = np.clip(prior_offsets(priors)[..., 0], LOWEST * 1e-20, LOWEST * -1e-20)
+        elif self.threshold == "weighted":
+            shift = separation * (0.5 - counts[..., 1] / counts.sum(axis=-1))
+        return 1 / dof, shift / dof
+
+    @property
+    def direction_(self) -> Array:
+        return self.coef_[0]
+
+    @property
+    def threshold_(self) -> float:
+        return -float(self.intercept_[0])
+
+    def transform(self, X: Any) -> Array:
+        """X @ direction_. Shape (n, 1)."""
+        return self._apply(self._projection(), np.asarray, X)
+
+    def project(self, X: Any) -> Array:
+        """The rows' feet on the line through the origin along `direction_`. Shape (n, d)."""
+        size = np.abs(self.direction_).max() or 1.0  # Its square might overflow.
+        unit = self.direction_ / size
+        step = unit / (unit @ unit or 1.0) / size
+        return self._apply(self._projection(), partial(np.multiply, step), X)
+
+    def _projection(self) -> LinearRule:
+        return LinearRule(self.coef_, np.zeros(self.n_features_in_), np.zeros(1))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The name of `transform`'s one column."""
+        self._require_fitted()
+        check_input_features(input_features, self.n_features_in_, self._stats.feature_names)
+        return np.array(["fisher0"], dtype=object)
+
+    def summary(self) -> FisherSummary:
+        """The squared Mahalanobis distance between the means, and Hotelling's T² test of it."""
+        shrinkage, roots = self._solution.shrinkage, Roots(self._stats)
+        test, shares = roots.hotelling_lawley(), self._stats.counts / self._stats.counts.sum()
+        t_squared = test.statistic * roots.dof
+        distance = t_squared / (self._stats.sample_size()[0] * shares[0] * shares[1])
+        return FisherSummary(distance, t_squared, *test.f_test, shrinkage)

@@ -1,0 +1,127 @@
+"""Linear discriminant analysis."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import TransformerMixin
+
+from ..inputs.matrix import check_input_features
+from ..inputs.parameters import check_count, check_flag
+from ..kernels.jit import Array
+from ..rules import LinearRule
+from ..statistics.stats import ClassStats
+from .base import BatchLearner, BayesDiscriminant, solved
+from .canonical import LDASummary, summarize
+from .pooled import PooledSolution
+from .settings import Settings, read_costs, read_priors, read_shrinkage
+
+
+class LinearDiscriminant(TransformerMixin, BayesDiscriminant):
+    """What `LDA` and `LDACV` share: all but the choice of shrinkage."""
+
+    priors: Any
+    n_components: int | None
+    reduced_rank: bool
+    costs: Any
+    unbiased: bool
+
+    coef_ = solved("rule.coef", "The weights of the linear scores.")
+    intercept_ = solved("rule.intercept", "The constants of the linear scores.")
+    covariance_ = solved("covariance_matrix", "The pooled covariance, after shrinkage.")
+    scalings_ = solved("axes.scalings", "The canonical axes, of unit within-class variance.")
+    rank_ = solved("whitening.rank", "The rank of the covariance used.")
+
+    def _settings_with(self, shrinkage: Any, classes: Array) -> Settings:
+        reduced = check_flag("reduced_rank", self.reduced_rank)
+        n_axes = (
+            None if self.n_components is None else check_count("n_components", self.n_components)
+        )
+        return Settings(
+            read_shrinkage(shrinkage),
+            read_priors(self.priors, classes),
+            read_costs(self.costs, classes),
+            check_flag("unbiased", self.unbiased),
+            n_axes=n_axes,
+            reduced=reduced and n_axes is not None,
+        )
+
+    @property
+    def explained_variance_ratio_(self) -> Array:
+        """Each axis's share of the variance of the class means."""
+        spreads = self._solution.axes.spreads
+        return spreads / (spreads.sum() or 1.0)
+
+    @property
+    def canonical_correlations_(self) -> Array:
+        """The correlation of each axis's scores with the classes, in the training rows."""
+        eigenvalues = self._solution.eigenvalues
+        return np.sqrt(eigenvalues / (1 + eigenvalues))
+
+    def transform(self, X: Any) -> Array:
+        """Scores on the canonical axes, about the prior-weighted mean. Shape (n, r)."""
+        axes = self._solution.axes
+        coef = np.ascontiguousarray(axes.scalings[:, : self._solution.settings.n_axes].T)
+        return self._apply(LinearRule(coef, axes.centre, np.zeros(len(coef))), np.asarray, X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of `transform`'s columns: lda0, lda1 and so on."""
+        n_axes = self.scalings_[:, : self._solution.settings.n_axes].shape[1]
+        check_input_features(input_features, self.n_features_in_, self._stats.feature_names)
+        return np.array([f"lda{k}" for k in range(n_axes)], dtype=object)
+
+    def summary(self) -> LDASummary:
+        """The canonical functions with their tests, coefficients, structure and centroids."""
+        return summarize(self._solution)
+
+
+class LDA(BatchLearner, LinearDiscriminant):
+    """Linear discriminant analysis: Gaussian classes that share one covariance.
+
+    Parameters
+    ----------
+    priors : mapping, sequence in the order of `classes_`, "equal", or None
+        None takes the classes' shares of the weight. Priors never change the covariance.
+    shrinkage : "if_needed", "auto", a number from 0 to 1, or None
+        The covariance used is (1 − g)·Σ + g·diag(Σ). "auto" estimates g. "if_needed" does so
+        only once the varying columns outnumber half the degrees of freedom.
+    n_components : int or None
+        The most axes that `transform` gives.
+    reduced_rank : bool
+        Predict from those axes alone.
+    costs : array of shape (K, K) or None
+        costs[i][j] is the cost of answering class j when the truth is class i.
+    unbiased : bool
+        Divide the scatter by n − K, as R does. False divides by n, as scikit-learn does.
+
+    Attributes
+    ----------
+    classes_, priors_ : shape (K,)
+    means_ : shape (K, d)
+    coef_, intercept_ : shapes (K, d) and (K,), or (1, d) and (1,) for two classes
+    covariance_ : shape (d, d), formed when first read
+    scalings_ : shape (d, r)
+    explained_variance_ratio_, canonical_correlations_ : shape (r,)
+    shrinkage_, rank_ : the g used, and the rank of the covariance used
+    """
+
+    def __init__(
+        self,
+        priors: Any = None,
+        shrinkage: Any = "if_needed",
+        n_components: int | None = None,
+        reduced_rank: bool = False,
+        costs: Any = None,
+        unbiased: bool = True,
+    ) -> None:
+        self.priors = priors
+        self.shrinkage = shrinkage
+        self.n_components = n_components
+        self.reduced_rank = reduced_rank
+        self.costs = costs
+        self.unbiased = unbiased
+
+    def _settings(self, classes: Array) -> Settings:
+        return self._settings_with(self.shrinkage, classes)
+
+    def _solve(self, stats: ClassStats) -> PooledSolution:
+        return PooledSolution(stats, self._settings(stats.classes))

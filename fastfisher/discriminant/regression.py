@@ -1,0 +1,222 @@
+"""Least squares on class codes."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import fdtrc, stdtrit
+
+from ..inputs.arrays import real_array
+from ..inputs.labels import codes_among
+from ..inputs.matrix import feature_labels
+from ..inputs.parameters import check_number
+from ..inputs.training import check_lengths, require_two_classes
+from ..kernels.jit import Array
+from ..rules import LinearRule, decision_values
+from ..statistics.stats import ClassStats
+from ..tables import Printable, Table, labelled
+from .base import solved
+from .pooled import PooledDistances
+from .settings import Settings
+from .two_class import TwoClassDiscriminant
+from .whitening import Covariance
+
+
+@dataclass(frozen=True, repr=False)
+class RegressionSummary(Printable):
+    """The coefficients, intercept first, with their 1 − alpha intervals, and the fit's F test."""
+
+    coefficients: Array
+    standard_errors: Array
+    intervals: Array
+    r_squared: float
+    f: float
+    df1: float
+    df2: float
+    p_value: float
+    error_variance: float
+    alpha: float
+    feature_names: list[str]
+
+    def tables(self) -> list[Table]:
+        level = f"{100 * (1 - self.alpha):g}%"
+        fit = [self.r_squared, self.f, self.df1, self.df2, self.p_value, self.error_variance]
+        values = np.column_stack([self.coefficients, self.standard_errors, self.intervals])
+        return [
+            Table(
+                "Regression on class codes", ["R²", "F", "df1", "df2", "p", "error variance"], [fit]
+            ),
+            Table(
+                "Coefficients",
+                ["", "estimate", "standard error", f"{level} from", "to"],
+                labelled(["intercept", *self.feature_names], values),
+            ),
+        ]
+
+
+@dataclass(frozen=True, repr=False)
+class Residuals(Printable):
+    """Each row's residual (n,), its interval (n, 2), and the rows whose interval excludes zero."""
+
+    values: Array
+    intervals: Array
+    outliers: Array
+
+    def tables(self) -> list[Table]:
+        values = np.column_stack([self.values[self.outliers], self.intervals[self.outliers]])
+        title = f"{len(self.outliers)} of {len(self.values)} residuals are outliers"
+        return [Table(title, ["row", "residual", "from", "to"], labelled(self.outliers, values))]
+
+
+class _Error(NamedTuple):
+    squares: float
+    dof: float
+
+
+class RegressionSolution:
+    """The least-squares fit, from the total scatter. Of several, the shortest once standardised."""
+
+    def __init__(self, stats: ClassStats, targets: Array, threshold: float) -> None:
+        require_two_classes(stats.classes, stats.counts)
+        self.stats, self.settings, self.targets = stats, Settings(0.0), targets
+        self.size, self.boost = stats.sample_size()
+        centre, weight = stats.grand_mean(), stats.counts.sum(keepdims=True)
+        total = Covariance(stats.total(), 1 / self.boost, self.size - 1, centre[None], weight)
+        self.whitening = total.whitening(0.0)
+        shares, step = stats.counts / weight, targets[1] - targets[0]
+        self.total_squares = self.size * shares[0] * shares[1] * step**2
+        coef = self.whitening.solve(np.diff(stats.means, axis=0)) * (self.total_squares / step)
+        self.values = LinearRule(coef, centre, np.array([shares @ targets]))
+        self.sign = np.sign(step)
+        self.rule = LinearRule(
+            self.sign * coef, centre, self.sign * (self.values.offset - threshold)
+        )
+
+    def error(self) -> _Error:
+        """The residuals' sum of squares, in two parts that cannot cancel."""
+        dof = self.size - 1 - self.whitening.rank
+        if dof <= 0:
+            raise ValueError(
+                f"No degrees of freedom are left for the error: {self.size:g} rows fit "
+                f"{self.whitening.rank} directions and an intercept exactly. Keep fewer features."
+            )
+        stats, rule = self.stats, self.values
+        misses = (stats.means - rule.centre) @ rule.coef[0] + rule.offset - self.targets
+        squares = self.boost * (stats.within.project(rule.coef)[0, 0] + stats.counts @ misses**2)
+        return _Error(max(squares, 1e-32 * self.total_squares), dof)
+
+
+class RegressionClassifier(TwoClassDiscriminant):
+    """Least squares on two numbers that stand for the classes, cut at a threshold.
+
+    Parameters
+    ----------
+    targets : two different numbers, in the order of `classes_`
+    threshold : "midpoint" (of the targets), "min_error", or a number on the targets' scale
+
+    Attributes
+    ----------
+    regression_coef_, regression_intercept_ : shape (d,), and a float
+    threshold_ : float
+    coef_, intercept_ : shapes (1, d) and (1,), signed so that positive means `classes_[1]`
+    classes_, means_ : shapes (2,) and (2, d)
+    """
+
+    _threshold_rules = ("midpoint", "min_error")
+    _values = solved("values", "The rule that gives the fitted values.")
+
+    def __init__(self, targets: Any = (-1.0, 1.0), threshold: Any = "midpoint") -> None:
+        self.targets = targets
+        self.threshold = threshold
+
+    def _settings(self, classes: Array) -> Settings:
+        self._require_two(classes)
+        return Settings(0.0)
+
+    def _scale(self) -> tuple[Array, float]:
+        """The targets and the threshold. "min_error" starts from the midpoint."""
+        targets = real_array(self.targets, "targets").astype(float)
+        sound = targets.shape == (2,) and (np.abs(targets) < 1e100).all()
+        if not sound or abs(targets[1] - targets[0]) < 1e-100:
+            raise ValueError(f"targets must be two different finite numbers, not {self.targets!r}.")
+        threshold = self._threshold()
+        return targets, targets.mean() if isinstance(threshold, str) else threshold
+
+    def _solve(self, stats: ClassStats) -> RegressionSolution:
+        self._require_two(stats.classes)
+        return RegressionSolution(stats, *self._scale())
+
+    def _from_log_ratio(
+        self, counts: Array, priors: Array, separation: Any, dof: Any
+    ) -> tuple[Any, Any]:
+        # The total scatter is the within-class one plus a term of rank one (Sherman-Morrison).
+        (low, high), threshold = self._scale()
+        share = counts[..., 1] / counts.sum(axis=-1)
+        weight = (dof + 2) * share * (1 - share)
+        gain = abs(high - low) * weight / (dof + weight * separation)
+        at_mean = np.sign(high - low) * (low + share * (high - low) - threshold)
+        return gain, at_mean + gain * separation * (0.5 - share)
+
+    @property
+    def regression_coef_(self) -> Array:
+        return self._values.coef[0]
+
+    @property
+    def regression_intercept_(self) -> float:
+        return float(self._values.intercept[0])
+
+    @property
+    def threshold_(self) -> float:
+        solution = self._solution
+        return float(solution.values.offset[0] - solution.sign * solution.rule.offset[0])
+
+    def predict_value(self, X: Any) -> Array:
+        """The fitted values, on the scale of `targets`. Shape (n,)."""
+        return self._apply(self._values, decision_values, X)
+
+    def summary(self, alpha: float = 0.05) -> RegressionSummary:
+        """The coefficients with their standard errors and intervals, R², and the F test."""
+        alpha, solution = check_number("alpha", alpha, 0, 1), self._solution
+        error, whitening = solution.error(), solution.whitening
+        variance, df1 = error.squares / error.dof, max(whitening.rank, 1)
+        at_origin = 1 / solution.size + np.square(whitening.whiten(self._values.centre[None])).sum()
+        spreads = np.square(whitening.basis()).sum(axis=0)
+        errors = np.sqrt(variance) * np.sqrt(np.r_[at_origin, spreads])
+        coefficients = np.r_[self.regression_intercept_, self.regression_coef_]
+        explained = max(solution.total_squares - error.squares, 0.0)
+        f = explained / df1 / variance
+        return RegressionSummary(
+            coefficients,
+            errors,
+            _intervals(coefficients, errors, error.dof, alpha),
+            explained / solution.total_squares,
+            f,
+            df1,
+            error.dof,
+            float(fdtrc(df1, error.dof, f)),
+            variance,
+            alpha,
+            feature_labels(self._stats.feature_names, self.n_features_in_),
+        )
+
+    def residuals(self, X: Any, y: Any, alpha: float = 0.05) -> Residuals:
+        """The training rows' residuals, with intervals from the error variance without the row."""
+        alpha, solution = check_number("alpha", alpha, 0, 1), self._solution
+        matrix, codes, error = self._read(X), codes_among(self.classes_, y), solution.error()
+        check_lengths(matrix.n, len(codes))
+        if error.dof <= 1:
+            raise ValueError("Residual intervals need two degrees of freedom for the error.")
+        values = solution.targets[codes] - self.predict_value(matrix)
+        centre = solution.values.centre
+        distances = PooledDistances(solution.whitening, centre, centre[None])
+        leverage = 1 / solution.size + self._apply(distances, decision_values, matrix)
+        free = np.maximum(1 - leverage, 0.0)
+        errors = np.sqrt(np.maximum(error.squares * free - values**2, 0.0) / (error.dof - 1))
+        intervals = _intervals(values, errors, error.dof, alpha)
+        excluded = ((intervals[:, 0] > 0) | (intervals[:, 1] < 0)) & (free > 1e-10)
+        return Residuals(values, intervals, np.flatnonzero(excluded))
+
+
+def _intervals(centres: Array, errors: Array, dof: float, alpha: float) -> Array:
+    reach = -stdtrit(dof, alpha / 2) * errors
+    return np.column_stack([centres - reach, centres + reach])

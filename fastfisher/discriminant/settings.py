@@ -1,0 +1,80 @@
+"""A discriminant's parameters, checked, in the form that the solvers take."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..inputs.arrays import real_array
+from ..inputs.parameters import by_class, check_choice, check_number
+from ..kernels.jit import Array
+from ..kernels.solve import AUTO, IF_NEEDED
+from ..rules import LOWEST
+
+
+class Settings(NamedTuple):
+    shrinkage: float  # From 0 to 1, or AUTO or IF_NEEDED.
+    priors: Array | None = None  # None: the classes' shares of the weight.
+    costs: Array | None = None
+    unbiased: bool = True
+    pooling: float = 0.0
+    log_dets: bool = True  # Whether a class's own covariance counts against it by its size.
+    n_axes: int | None = None
+    reduced: bool = False  # Whether to score on `n_axes` canonical axes alone.
+
+    def priors_for(self, counts: Array) -> Array:
+        """Priors that sum to one along the last axis, and are 0 for a class without weight."""
+        if self.priors is None:
+            return counts / counts.sum(axis=-1, keepdims=True)
+        priors = np.where(counts > 0, self.priors, 0.0)
+        whole = priors.sum(axis=-1, keepdims=True)
+        if not whole.all():
+            raise ValueError("priors must be positive for at least one class that has rows.")
+        return priors / whole
+
+
+def read_shrinkage(shrinkage: Any) -> float:
+    if isinstance(shrinkage, str):
+        check_choice("shrinkage", shrinkage, ("if_needed", "auto"), "None, or a number from 0 to 1")
+        return AUTO if shrinkage == "auto" else IF_NEEDED
+    return 0.0 if shrinkage is None else check_number("shrinkage", shrinkage, 0, 1, "[]")
+
+
+def read_priors(priors: Any, classes: Array) -> Array | None:
+    if priors is None:
+        return None
+    if isinstance(priors, str):
+        check_choice("priors", priors, ("equal",), "a mapping or sequence of numbers")
+        return np.ones(len(classes))
+    numbers = by_class("priors", priors, classes)
+    return numbers / (numbers.max() or 1.0)
+
+
+def read_costs(costs: Any, classes: Array) -> Array | None:
+    if costs is None:
+        return None
+    matrix, size = real_array(costs, "costs").astype(float), len(classes)
+    if matrix.shape != (size, size):
+        raise ValueError(
+            f"costs must be {size} × {size} (truth × answer) for {size} classes, not {matrix.shape}."
+        )
+    if not (np.abs(matrix) < 1e300).all():
+        raise ValueError("costs must be finite.")
+    return matrix
+
+
+def prior_offsets(priors: Array) -> Array:
+    """What the priors add to the scores: their logs, or for two classes the log of their ratio."""
+    if priors.all():
+        logs = np.log(priors)
+    else:
+        logs = np.log(priors, out=np.full(priors.shape, LOWEST), where=priors > 0)
+    return logs[..., 1:] - logs[..., :1] if priors.shape[-1] == 2 else logs
+
+
+def cost_scores(chances: Array, costs: Array, answerable: Array) -> Array:
+    """Minus each answer's expected cost, or for two classes the first's less the second's."""
+    scores = np.where(answerable, -np.einsum("...k,kj->...j", chances, costs), LOWEST)
+    if len(costs) > 2:
+        return scores
+    with np.errstate(over="ignore"):
+        return np.clip(scores[..., 1:] - scores[..., :1], LOWEST, -LOWEST)

@@ -1,0 +1,76 @@
+"""What Fisher's discriminant and regression share: two classes, one direction and a threshold."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from ..classifier import apply_rule
+from ..inputs.parameters import check_choice, check_number
+from ..inputs.training import TrainingData, read_training_data
+from ..kernels.jit import Array
+from ..rules import LinearRule, decision_values
+from ..statistics.gather import gather
+from .base import Discriminant, solved
+
+
+class TwoClassDiscriminant(Discriminant):
+    coef_ = solved("rule.coef", "The weights of the score. Shape (1, d).")
+    intercept_ = solved("rule.intercept", "The constant of the score. Shape (1,).")
+
+    threshold: Any
+    _threshold_rules: tuple[str, ...]
+
+    def _threshold(self) -> str | float:
+        if isinstance(self.threshold, str):
+            return check_choice("threshold", self.threshold, self._threshold_rules, "a number")
+        return check_number("threshold", self.threshold)
+
+    def _require_two(self, classes: Array) -> None:
+        if len(classes) > 2:
+            raise ValueError(
+                f"Only binary classification is supported. {type(self).__name__} needs two "
+                f"classes, but y has {len(classes)}. LDA takes any number."
+            )
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit on rows X (n, d) with labels y (n,). A weight counts as that many copies of a row."""
+        if self._threshold() != "min_error":
+            return super().fit(X, y, sample_weight)
+        data = read_training_data(X, y, sample_weight)
+        stats = gather(data)
+        solution = self._solve(stats)
+        solution.rule = _with_fewest_errors(solution.rule, data)
+        return self._keep(stats, solution)
+
+    def _from_log_ratio(
+        self, counts: Array, priors: Array, separation: Any, dof: Any
+    ) -> tuple[Any, Any]:
+        """(a, b) such that the score is a·L + b, where L is LDA's log-likelihood ratio.
+
+        `separation` is the squared distance between the means. The arguments may hold many fits.
+        """
+        raise NotImplementedError
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+def _with_fewest_errors(rule: LinearRule, data: TrainingData) -> LinearRule:
+    """The rule cut in the middle of the gap with the fewest errors; the widest if several tie."""
+    scores = apply_rule(rule, decision_values, data.matrix)
+    signed = np.where(data.codes == 1, 1.0, -1.0)
+    if len(data.weights):
+        scores, signed = scores[data.weights > 0], (signed * data.weights)[data.weights > 0]
+    order = np.argsort(scores)
+    scores = scores[order]
+    errors = np.concatenate([[0.0], np.cumsum(signed[order])])  # Less a constant, by cut.
+    margin = (scores[-1] - scores[0]) / len(scores) or 1.0
+    edges = np.concatenate([[scores[0] - margin], scores, [scores[-1] + margin]])
+    widths = np.diff(edges)
+    errors[widths == 0] = np.inf
+    widths[[0, -1]] = 0  # A cut beyond every row is taken only if no other is as good.
+    best = np.flatnonzero(errors <= errors.min() + 1e-12 * np.abs(signed).sum())
+    gap = best[widths[best].argmax()]
+    return LinearRule(rule.coef, rule.centre, rule.offset - (edges[gap] + edges[gap + 1]) / 2)

@@ -1,0 +1,213 @@
+"""Class means and within-class scatter.
+
+`codes[i]` and `weights[i]` belong to `X[rows[i]]`. Empty `weights` mean all ones.
+"""
+
+import numpy as np
+
+from .blocks import add_products, add_row, block_height, copy_into, load_rows, new_block, scale_row
+from .jit import Array, helper, kernel
+from .simd import LANES, load, splat, store
+
+# How far the correction for the shift may exceed the scatter before the pass is repeated.
+_MOST_CANCELLATION = 256.0
+
+
+@helper
+def _add_squares(S: Array, sign: float, Z: Array, count: int, d: int, full: bool) -> None:
+    """S += sign * ZᵀZ: its upper triangle if `full`, and otherwise its diagonal, as row 0."""
+    if full:
+        add_products(S, sign, Z, count, d)
+        return
+    for j in range(0, d, LANES):
+        squares = splat(0.0)
+        for i in range(count):
+            squares = squares + load(Z, i, j) * load(Z, i, j)
+        store(S, 0, j, load(S, 0, j) + splat(sign) * squares)
+
+
+@helper
+def block_moments(
+    X: Array, rows: Array, codes: Array, weights: Array, n_classes: int, full: bool
+) -> tuple[Array, Array, Array, Array]:
+    """Each class's weight and rows, and as blocks the means and the scatter (see above).
+
+    One pass, about each class's first row: an offset then costs no digits, and a constant column
+    has a scatter of exactly zero. If that row was an outlier, a second pass about the means.
+    """
+    n, d, weighted = len(rows), X.shape[1], len(weights) > 0
+    height = block_height(d)
+    Z, means = new_block(min(height, n), d), new_block(n_classes, d)
+    for attempt in range(2):
+        counts, members = np.zeros(n_classes), np.zeros(n_classes)
+        sums, scatter = new_block(n_classes, d), new_block(d if full else 1, d)
+        for start in range(0, n, height):
+            count = min(height, n - start)
+            load_rows(X, rows, start, count, Z)
+            for i in range(count):
+                k, weight, root = np.uintp(codes[start + i]), 1.0, 1.0
+                if weighted:
+                    weight = weights[start + i]
+                    root = np.sqrt(weight)
+                if weight > 0:
+                    if members[k] == 0 and attempt == 0:
+                        add_row(means, k, 1.0, Z, i, 0, d)
+                    members[k] += 1.0
+                    counts[k] += weight
+                for j in range(0, d, LANES):
+                    z = (load(Z, i, j) - load(means, k, j)) * splat(root)
+                    store(Z, i, j, z)
+                    store(sums, k, j, load(sums, k, j) + z * splat(root))
+            _add_squares(scatter, 1.0, Z, count, d, full)
+
+        for c in range(n_classes):
+            if counts[c] > 0:
+                add_row(means, np.uintp(c), 1.0 / counts[c], sums, c, 0, d)
+                scale_row(sums, c, 1.0 / np.sqrt(counts[c]), d)
+        for j in range(d):
+            Z[0, j] = scatter[j * full, j]
+        _add_squares(scatter, -1.0, sums, n_classes, d, full)
+        cancelled = False
+        for j in range(d):
+            cancelled |= Z[0, j] > _MOST_CANCELLATION * scatter[j * full, j]
+        if not cancelled:
+            break
+    return counts, members, means, scatter
+
+
+@kernel
+def class_moments(
+    X: Array, rows: Array, codes: Array, weights: Array, n_classes: int, full: bool
+) -> tuple[Array, Array, Array, Array]:
+    """counts[k] = Σw, rows of positive weight, means[k] = Σwx / Σw, and Σ w(x − m)(x − m)ᵀ.
+
+    Unless `full`, the last is only the diagonal, as one row.
+    """
+    d = X.shape[1]
+    counts, members, mean_block, upper = block_moments(X, rows, codes, weights, n_classes, full)
+    means, scatter = np.empty((n_classes, d)), np.empty((d if full else 1, d))
+    copy_into(means, mean_block, n_classes, d)
+    copy_into(scatter, upper, len(scatter), d)
+    for top in range(0, len(scatter), 8):  # Eight rows read each cache line of a column once.
+        for j in range(min(top + 8, d)):
+            for i in range(max(top, j + 1), min(top + 8, len(scatter))):
+                scatter[i, j] = upper[j, i]
+    return counts, members, means, scatter
+
+
+@kernel
+def sparse_moments(
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    rows: Array,
+    codes: Array,
+    weights: Array,
+    counts: Array,
+    means: Array,
+) -> Array:
+    """Fill `means` (zeros) from CSR rows, and return the diagonal of the within-class scatter."""
+    n_classes, d = means.shape
+    stored, errors, squares = np.zeros(means.shape), np.zeros(means.shape), np.zeros(d)
+    for i in range(len(rows)):
+        k, weight = codes[i], weights[i] if len(weights) else 1.0
+        share = weight / counts[k] if weight > 0 else 0.0
+        for at in range(np.uintp(indptr[rows[i]]), np.uintp(indptr[rows[i] + 1])):
+            means[k, np.uintp(indices[at])] += share * values[at]
+    for i in range(len(rows)):
+        k, weight = codes[i], weights[i] if len(weights) else 1.0
+        for at in range(np.uintp(indptr[rows[i]]), np.uintp(indptr[rows[i] + 1])):
+            column = np.uintp(indices[at])
+            gap = values[at] - means[k, column]
+            stored[k, column] += weight
+            errors[k, column] += weight * gap
+            squares[column] += weight * gap * gap
+    for c in range(n_classes):
+        for j in range(d if counts[c] > 0 else 0):
+            zeros = max(counts[c] - stored[c, j], 0.0) * means[c, j]
+            error = (errors[c, j] - zeros) / counts[c]  # What rounding left in the mean.
+            squares[j] += zeros * means[c, j] - counts[c] * error * error
+            means[c, j] += error
+    return np.maximum(squares, 0.0)
+
+
+@kernel
+def centre_columns(
+    X: Array,
+    rows: Array,
+    codes: Array,
+    weights: Array,
+    counts: Array,
+    anchors: Array,
+    start: int,
+    stop: int,
+    means: Array,
+    centred: Array,
+) -> None:
+    """Fill columns start:stop of `means` (zeros) and of centred[i] = √wᵢ (x − m).
+
+    anchors[k] is the position of a row of class k, by which the class is shifted first.
+    """
+    for i in range(len(rows)):
+        k = codes[i]
+        if counts[k] > 0:
+            share = weights[i] / counts[k]
+            x, anchor = X[rows[i], start:stop], X[rows[anchors[k]], start:stop]
+            z, mean = centred[i, start:stop], means[k, start:stop]
+            for j in range(stop - start):
+                z[j] = np.float64(x[j]) - np.float64(anchor[j])
+                mean[j] += share * z[j]
+    for i in range(len(rows)):
+        z, mean, root = centred[i, start:stop], means[codes[i], start:stop], np.sqrt(weights[i])
+        for j in range(stop - start):
+            z[j] = root * (z[j] - mean[j]) if counts[codes[i]] > 0 else 0.0
+    for k in range(len(counts)):
+        if counts[k] > 0:
+            for j in range(start, stop):
+                means[k, j] += X[rows[anchors[k]], j]
+
+
+@kernel
+def merge_means(
+    counts_a: Array, means_a: Array, counts_b: Array, means_b: Array
+) -> tuple[Array, Array]:
+    """The means of two batches together, and the rows √(ab/(a + b))·δ that their scatter gains."""
+    means, gains = np.zeros(means_a.shape), np.zeros(means_a.shape)
+    for k in range(len(means)):
+        a, b = counts_a[k], counts_b[k]
+        if a + b > 0:
+            share = b / (a + b)
+            root = np.sqrt(a * share)
+            for j in range(means.shape[1]):
+                gap = means_b[k, j] - means_a[k, j]
+                means[k, j], gains[k, j] = means_a[k, j] + share * gap, root * gap
+    return means, gains
+
+
+@kernel
+def add_scatters(a: Array, b: Array, extra: Array) -> Array:
+    """a + b + extraᵀ extra, for a few extra rows. It wakes no BLAS threads."""
+    d = len(a)
+    result = np.empty((d, d))
+    for i in range(d):
+        for j in range(d):
+            result[i, j] = a[i, j] + b[i, j]
+        for k in range(len(extra)):
+            factor = extra[k, i]
+            for j in range(d):
+                result[i, j] += factor * extra[k, j]
+    return result
+
+
+@kernel
+def first_out_of_range(diagonal: Array, means: Array) -> int:
+    """The first column that is not finite, or whose squares overflow or underflow; else -1."""
+    for j in range(len(diagonal)):
+        size = 0.0
+        for k in range(len(means)):
+            size += abs(means[k, j])
+        if not (diagonal[j] < 1e305 and size < 1e152):
+            return j
+        if diagonal[j] < 1e-303 and (diagonal[j] > 0 or 0 < size < 1e-152):
+            return j
+    return -1

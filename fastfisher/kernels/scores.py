@@ -1,0 +1,171 @@
+"""Scores of rows under a fitted rule, and the steps from scores to answers.
+
+A score kernel also says whether every score is finite. That is how a NaN in X is noticed.
+"""
+
+import numpy as np
+
+from .blocks import (
+    TILE_COLUMNS,
+    add_tiles,
+    block_height,
+    clear,
+    load_rows,
+    new_block,
+    row_dot,
+)
+from .jit import Array, helper, kernel
+from .simd import LANES, load, prefetch, store
+
+
+@kernel
+def dot_scores(
+    X: Array, rows: Array, centre: Array, coef: Array, offset: Array
+) -> tuple[Array, bool]:
+    """(X[rows] − centre) @ coef.T + offset, a row at a time: for few scores or few rows."""
+    n, d = len(rows), X.shape[1]
+    scores, finite = np.empty((n, len(coef))), True
+    for i in range(n):
+        row, later = np.uintp(rows[i]), rows[min(i + 16, n - 1)]
+        for j in range(0, min(d, 128), 8):
+            prefetch(X, later, j)
+        for k in range(len(coef)):
+            score = 0.0
+            for j in range(d):
+                score += (X[row, j] - centre[j]) * coef[k, j]
+            finite &= abs(score) < np.inf
+            scores[i, k] = score + offset[k]
+    return scores, finite
+
+
+@helper
+def subtract_row(Z: Array, count: int, d: int, centres: Array, k: int, out: Array) -> None:
+    """out[:count] = Z[:count] − centres[k], for blocks."""
+    for i in range(count):
+        for j in range(0, d, LANES):
+            store(out, i, j, load(Z, i, j) - load(centres, k, j))
+
+
+@helper
+def multiply(A: Array, count: int, d: int, B: Array, width: int, upper: bool, out: Array) -> None:
+    """out = A[:count, :d] @ B[:d, :width], for blocks; `upper` says that B is triangular."""
+    clear(out)
+    for j in range(0, width, TILE_COLUMNS):
+        stop = j + TILE_COLUMNS
+        add_tiles(out, 1.0, A, B, min(stop, d) if upper else d, (0, count), (j, stop))
+
+
+@kernel
+def tile_scores(
+    X: Array, rows: Array, centre: Array, coef: Array, offset: Array
+) -> tuple[Array, bool]:
+    """(X[rows] − centre) @ coef + offset, where `centre` and `coef` (d × scores) are blocks."""
+    n, d, width = len(rows), X.shape[1], len(offset)
+    height = block_height(d)
+    Z, product = new_block(height, d), new_block(height, width)
+    scores, poison = np.empty((n, width)), 0.0
+    for start in range(0, n, height):
+        count = min(height, n - start)
+        load_rows(X, rows, start, count, Z)
+        subtract_row(Z, count, d, centre, 0, Z)
+        multiply(Z, count, d, coef, width, False, product)
+        for i in range(count):
+            target = scores[start + i]
+            for k in range(width):
+                poison += 0.0 * product[i, k]
+                target[k] = product[i, k] + offset[k]
+    return scores, poison == 0
+
+
+@kernel
+def sparse_scores(
+    indptr: Array, indices: Array, values: Array, rows: Array, coef: Array, offset: Array
+) -> tuple[Array, bool]:
+    """X[rows] @ coef + offset, for X in CSR form and `coef` of d × scores."""
+    width = len(offset)
+    scores, poison = np.zeros((len(rows), width)), 0.0
+    for i in range(len(rows)):
+        start, stop = np.uintp(indptr[rows[i]]), np.uintp(indptr[rows[i] + 1])
+        if width == 1:
+            score = 0.0
+            for at in range(start, stop):
+                score += values[at] * coef[np.uintp(indices[at]), 0]
+            scores[i, 0] = score
+        else:
+            for at in range(start, stop):
+                value, j = np.float64(values[at]), np.uintp(indices[at])
+                for k in range(width):
+                    scores[i, k] += value * coef[j, k]
+        for k in range(width):
+            poison += 0.0 * scores[i, k]
+            scores[i, k] += offset[k]
+    return scores, poison == 0
+
+
+@kernel
+def squared_distances(
+    X: Array, rows: Array, means: Array, whiteners: Array, width: int, upper: bool
+) -> tuple[Array, bool]:
+    """distances[i, k] = ‖(X[rows[i]] − means[k]) @ whiteners[k][:, :width]‖², for blocks."""
+    n, d, n_classes = len(rows), X.shape[1], len(whiteners)
+    height = 2 * block_height(d)
+    Z, gaps, white = new_block(height, d), new_block(height, d), new_block(height, width)
+    distances, poison = np.empty((n, n_classes)), 0.0
+    for start in range(0, n, height):
+        count = min(height, n - start)
+        load_rows(X, rows, start, count, Z)
+        for k in range(n_classes):
+            subtract_row(Z, count, d, means, k, gaps)
+            multiply(gaps, count, d, whiteners[k], width, upper, white)
+            for i in range(count):
+                distances[start + i, k] = row_dot(white, i, white, i, width)
+                poison += 0.0 * distances[start + i, k]
+    return distances, poison == 0
+
+
+@kernel
+def best_classes(scores: Array) -> Array:
+    """Each row's first largest score. A single column is class 1's lead over class 0."""
+    codes = np.empty(len(scores), np.intp)
+    if scores.shape[1] == 1:
+        for i in range(len(scores)):
+            codes[i] = scores[i, 0] > 0
+        return codes
+    for i in range(len(scores)):
+        best, top = 0, scores[i, 0]
+        for k in range(1, scores.shape[1]):
+            best = k if scores[i, k] > top else best
+            top = scores[i, k] if scores[i, k] > top else top
+        codes[i] = best
+    return codes
+
+
+@kernel
+def below_best(scores: Array, floor: float) -> Array:
+    """Scores less their row's largest, but at least `floor`. One column becomes two."""
+    n, width = scores.shape
+    result = np.empty((n, max(width, 2)))
+    if width == 1:
+        for i in range(n):
+            lead = scores[i, 0]
+            result[i, 0], result[i, 1] = max(min(-lead, 0.0), floor), max(min(lead, 0.0), floor)
+        return result
+    for i in range(n):
+        top = scores[i, 0]
+        for k in range(1, width):
+            top = scores[i, k] if scores[i, k] > top else top
+        for k in range(width):
+            result[i, k] = max(scores[i, k] - top, floor)
+    return result
+
+
+@kernel
+def normalize_rows(values: Array, negligible: float) -> None:
+    """Scale each row to sum to one, after setting values up to `negligible` to zero."""
+    for i in range(len(values)):
+        whole = 0.0
+        for k in range(values.shape[1]):
+            whole += values[i, k]
+        share = 1.0 / whole
+        for k in range(values.shape[1]):
+            values[i, k] = values[i, k] * share if values[i, k] > negligible else 0.0

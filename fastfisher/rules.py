@@ -1,0 +1,92 @@
+"""Fitted rules, which give rows their scores, and the steps from scores to probabilities.
+
+Scores are n × K, or for two classes n × 1: the second class's lead.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from .inputs.matrix import Matrix
+from .kernels.blocks import as_block
+from .kernels.jit import Array
+from .kernels.scores import (
+    below_best,
+    dot_scores,
+    normalize_rows,
+    sparse_scores,
+    tile_scores,
+)
+
+LOWEST = float(np.finfo(np.float64).min)  # The score of a class that is never answered.
+_LOG_TINY = -708.0  # Below this, exp is subnormal, and slow.
+
+
+class Rule:
+    width: int  # Scores a row.
+
+    def cost(self, matrix: Matrix) -> float:
+        """Roughly the nanoseconds that a row takes."""
+        raise NotImplementedError
+
+    def scores(self, matrix: Matrix, start: int, stop: int) -> Array:
+        """The scores of rows start:stop, or an error that names a cell that is not finite."""
+        raise NotImplementedError
+
+
+class LinearRule(Rule):
+    """(x − centre) @ coef.T + offset. Centring first keeps the digits that an offset would take."""
+
+    def __init__(self, coef: Array, centre: Array, offset: Array) -> None:
+        self.coef, self.centre, self.offset, self.width = coef, centre, offset, len(coef)
+
+    @cached_property
+    def intercept(self) -> Array:
+        return self.offset - self.coef @ self.centre
+
+    @cached_property
+    def _by_feature(self) -> Array:
+        return np.ascontiguousarray(self.coef.T)
+
+    @cached_property
+    def _blocks(self) -> tuple[Array, Array]:
+        return as_block(self.centre[None]), as_block(self._by_feature)
+
+    def cost(self, matrix: Matrix) -> float:
+        cells = matrix.data.nnz / matrix.data.shape[0] * 4 if matrix.sparse else matrix.d
+        return 2 * self.width + cells * (0.25 + self.width / 40)
+
+    def scores(self, matrix: Matrix, start: int, stop: int) -> Array:
+        if matrix.sparse:
+            X, rows = matrix.data, matrix.rows(start, stop)
+            scores, finite = sparse_scores(
+                X.indptr, X.indices, X.data, rows, self._by_feature, self.intercept
+            )
+        else:
+            X, rows = matrix.block(start, stop)
+            by_rows = X.strides[1] == X.itemsize or matrix.d <= 32
+            if len(rows) < 8 or (self.width <= 3 and by_rows):
+                scores, finite = dot_scores(X, rows, self.centre, self.coef, self.offset)
+            else:
+                scores, finite = tile_scores(X, rows, *self._blocks, self.offset)
+        if not finite:
+            matrix.raise_not_finite()
+        return scores
+
+
+def decision_values(scores: Array) -> Array:
+    """Scores in scikit-learn's shape: (n,) for two classes."""
+    return scores[:, 0] if scores.shape[1] == 1 else scores
+
+
+def probabilities(scores: Array) -> Array:
+    """The softmax of each row."""
+    values = below_best(scores, _LOG_TINY)
+    normalize_rows(np.exp(values, out=values), 4e-308)
+    return values
+
+
+def log_probabilities(scores: Array) -> Array:
+    values = below_best(scores, LOWEST)
+    values -= np.log(np.einsum("ik->i", np.exp(np.maximum(values, _LOG_TINY))))[:, None]
+    return values

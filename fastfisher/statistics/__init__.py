@@ -1,0 +1,1 @@
+"""Class statistics: what they hold, how they merge, and how they are gathered from rows."""

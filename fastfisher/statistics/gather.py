@@ -1,0 +1,140 @@
+"""From checked rows to `ClassStats`, a block at a time."""
+
+from collections.abc import Callable, Iterable
+from typing import Literal
+
+import numpy as np
+
+from ..inputs.matrix import BLOCK_CELLS, BLOCK_ROWS
+from ..inputs.memory import require_memory
+from ..inputs.training import TrainingData
+from ..kernels.jit import Array
+from ..kernels.labels import group_by_code
+from ..kernels.moments import centre_columns, class_moments, sparse_moments
+from ..parallel import run_all, run_in_waves, split
+from .scatter import Diagonal, Factor, Full, Scatter, no_scatter
+from .stats import ClassStats
+
+Form = Literal["pooled", "per_class", "diagonal"]
+
+_ALWAYS_FULL = 128  # Features. So small a matrix is quicker than a factor, however few the rows.
+_MOST_FOR_KERNEL = 1024  # Beyond this, a matrix a thread is too much memory: BLAS shares one.
+_BLAS_ROWS = 4096
+
+
+def gather(data: TrainingData, form: Form = "pooled") -> ClassStats:
+    """The statistics of `data`, or an error that names a cell or column at fault."""
+    n, d, n_classes = data.matrix.n, data.matrix.d, len(data.classes)
+    n_scatters = n_classes if form == "per_class" else 1
+    is_wide = d > _ALWAYS_FULL and n < d * n_scatters
+    _require_memory(data, form, is_wide)
+
+    parts: Iterable[ClassStats]
+    if form == "diagonal" and data.matrix.sparse:
+        parts = [_sparse_diagonal(data)]
+    elif form != "diagonal" and (is_wide or d > _MOST_FOR_KERNEL):
+        spans = [(0, n)] if is_wide else split(n, _BLAS_ROWS * n_scatters, 0)
+        parts = (_from_centred_rows(data.take(np.arange(*span)), form) for span in spans)
+    else:
+        # Long enough that a part's matrices and means cost little beside its rows.
+        size = 1 if form == "diagonal" else d
+        most = max(min(BLOCK_ROWS, BLOCK_CELLS // d), 32 * n_classes, 12 * size * n_scatters)
+        spans = split(n, most, 2 + d / 4 + d * size / 100)
+        part: Callable = _class_by_class if form == "per_class" else _in_one_pass
+        each = 1 + 2**15 // (d * (size * n_scatters + n_classes))
+        parts = run_in_waves(lambda span: part(data, form, *span), spans, each)
+
+    parts = iter(parts)
+    stats = next(parts)
+    for other in parts:
+        stats = stats.merge(other)
+    if (column := stats.first_bad_column()) >= 0:
+        data.matrix.raise_not_finite(column)
+    return stats
+
+
+def _require_memory(data: TrainingData, form: Form, is_wide: bool) -> None:
+    n, d, n_classes = data.matrix.n, data.matrix.d, len(data.classes)
+    if form == "diagonal":
+        numbers = 0
+    elif is_wide:
+        numbers = n * d * (1 if data.matrix.in_place else 2) + 4 * min(n, d) ** 2
+    else:
+        numbers = 4 * d * d * (n_classes if form == "per_class" else 1)
+    if numbers + n_classes * d > 2**22:
+        require_memory(
+            numbers + 4 * n_classes * d,
+            f"The scatter of {n:,} rows and {d:,} features in {n_classes:,} classes",
+            "Use LinearSVM, which needs no covariance, or keep fewer features first, for "
+            "instance with SelectKBest(ff.anova).",
+        )
+
+
+def _stats(data: TrainingData, form: Form, moments: tuple, scatters: list) -> ClassStats:
+    counts, rows, means = moments
+    per_class, names = form == "per_class", data.matrix.names
+    return ClassStats(data.classes, counts, rows.astype(np.intp), means, scatters, per_class, names)
+
+
+def _in_one_pass(data: TrainingData, form: Form, start: int, stop: int) -> ClassStats:
+    X, rows = data.matrix.block(start, stop)
+    codes, weights, full = data.codes[start:stop], data.weights[start:stop], form == "pooled"
+    *moments, scatter = class_moments(X, rows, codes, weights, len(data.classes), full)
+    return _stats(data, form, tuple(moments), [Full(scatter) if full else Diagonal(scatter[0])])
+
+
+def _class_by_class(data: TrainingData, form: Form, start: int, stop: int) -> ClassStats:
+    X, rows = data.matrix.block(start, stop)
+    order, starts = group_by_code(data.codes[start:stop], len(data.classes))
+    rows, same_code = rows[order], np.zeros(stop - start, np.uint8)
+    weights = data.weights[start:stop][order] if len(data.weights) else data.weights
+    *moments, scatters = zip(
+        *(
+            class_moments(X, rows[a:b], same_code, weights[a:b], 1, True)
+            for a, b in zip(starts[:-1].tolist(), starts[1:].tolist(), strict=True)
+        ),
+        strict=True,
+    )
+    return _stats(data, form, tuple(map(np.concatenate, moments)), list(map(Full, scatters)))
+
+
+def _class_sizes(data: TrainingData) -> tuple[Array, Array]:
+    codes = data.codes[data.weights > 0] if len(data.weights) else data.codes
+    return data.class_weights(), np.bincount(codes, minlength=len(data.classes))
+
+
+def _from_centred_rows(data: TrainingData, form: Form) -> ClassStats:
+    n, d, n_classes = data.matrix.n, data.matrix.d, len(data.classes)
+    weights = data.weights if len(data.weights) else np.ones(n)
+    order = np.lexsort((-weights, data.codes))  # By class, and its heaviest row is its anchor.
+    codes, weights = data.codes[order], weights[order]
+    starts = np.searchsorted(codes, np.arange(n_classes + 1))
+    counts, members = _class_sizes(data)
+    X, rows = data.matrix.block(0, n)
+    rows, means, centred = rows[order], np.zeros((n_classes, d)), np.empty((n, d))
+
+    def centre(columns: tuple[int, int]) -> None:
+        for start in range(*columns, step := max(64, 2**16 // n)):  # Both passes in the cache.
+            stop = min(start + step, columns[1])
+            centre_columns(X, rows, codes, weights, counts, starts, start, stop, means, centred)
+
+    run_all(centre, split(d, max(64, 2**25 // n), n))
+    scatters: list[Scatter] = (
+        [Factor(centred).compact()]
+        if form == "pooled"
+        else [
+            Factor(centred[starts[k] : starts[k + 1]]).compact() if counts[k] else no_scatter(d)
+            for k in range(n_classes)
+        ]
+    )
+    return _stats(data, form, (counts, members, means), scatters)
+
+
+def _sparse_diagonal(data: TrainingData) -> ClassStats:
+    X, rows = data.matrix.data, data.matrix.rows(0, data.matrix.n)
+    counts, members = _class_sizes(data)
+    means = np.zeros((len(counts), data.matrix.d))
+    squares = sparse_moments(
+        X.indptr, X.indices, X.data, rows, data.codes, data.weights, counts, means
+    )
+    return _stats(data, "diagonal", (counts, members, means), [Diagonal(squares)])

@@ -1,0 +1,168 @@
+"""`ClassStats`: all that the discriminants need to know about the rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..inputs.labels import union_of_classes
+from ..inputs.matrix import Matrix, check_columns, raise_out_of_range
+from ..kernels.jit import Array
+from ..kernels.moments import first_out_of_range, merge_means
+from .scatter import Factor, Scatter, combine, no_scatter
+
+
+@dataclass(eq=False, repr=False)
+class ClassStats:
+    """Counts, means and scatter by class. Make one with `class_stats`; `a + b` merges two.
+
+    Attributes
+    ----------
+    classes : ndarray of shape (K,)
+        The sorted labels.
+    counts, rows : ndarray of shape (K,)
+        Each class's total weight, and its number of rows of positive weight.
+    means : ndarray of shape (K, d)
+    within_scatter, between_scatter : ndarray of shape (d, d)
+        Sums of squares and products, not divided.
+    class_scatters : ndarray of shape (K, d, d)
+        Only with `per_class=True`.
+    feature_names : ndarray of shape (d,), or None
+    """
+
+    classes: Array
+    counts: Array
+    rows: Array
+    means: Array
+    scatters: list[Scatter]  # One a class if `per_class`, and otherwise only their sum.
+    per_class: bool = False
+    feature_names: Array | None = None
+
+    @property
+    def n_features(self) -> int:
+        return self.means.shape[1]
+
+    @property
+    def within(self) -> Scatter:
+        return self._pooled if self.per_class else self.scatters[0]
+
+    @cached_property
+    def _pooled(self) -> Scatter:
+        return combine(self.scatters)
+
+    @property
+    def within_scatter(self) -> Array:
+        return self.within.matrix()
+
+    @property
+    def between_scatter(self) -> Array:
+        return Factor(self.between_rows()).matrix()
+
+    @property
+    def class_scatters(self) -> Array:
+        if not self.per_class:
+            raise AttributeError("class_scatters needs class_stats(X, y, per_class=True).")
+        return np.array([scatter.matrix() for scatter in self.scatters])
+
+    def require_per_class(self, user: str) -> None:
+        if not self.per_class:
+            raise ValueError(f"{user} needs statistics from class_stats(X, y, per_class=True).")
+
+    def grand_mean(self) -> Array:
+        anchor = self.means[self.counts.argmax()]  # So that a constant column stays exact.
+        return anchor + (self.counts / self.counts.sum()) @ (self.means - anchor)
+
+    def between_rows(self) -> Array:
+        """H (K × d) such that HᵀH is the between-class scatter."""
+        return np.sqrt(self.counts)[:, None] * (self.means - self.grand_mean())
+
+    def total(self) -> Scatter:
+        """The scatter about the grand mean."""
+        return combine([self.within], self.between_rows())
+
+    def sample_size(self, k: int | None = None) -> tuple[float, float]:
+        """The rows that the weights stand for, in class k or in all, and their ratio to the
+        weights. Weights that total less than their number of rows are scaled up to it."""
+        if k is None:
+            weight, rows = sum(self.counts.tolist()), sum(self.rows.tolist())
+        else:
+            weight, rows = float(self.counts[k]), int(self.rows[k])
+        size = max(weight, float(rows))
+        return size, size / weight
+
+    def select(self, columns: Array) -> "ClassStats":
+        """The statistics of those columns alone."""
+        return replace(
+            self,
+            means=np.ascontiguousarray(self.means[:, columns]),
+            scatters=[scatter.select(columns) for scatter in self.scatters],
+            feature_names=None if self.feature_names is None else self.feature_names[columns],
+        )
+
+    def pooled(self) -> "ClassStats":
+        """Without the classes' own scatters."""
+        return replace(self, scatters=[self.within], per_class=False) if self.per_class else self
+
+    def with_classes(self, classes: Array) -> "ClassStats":
+        """On a sorted list of classes that includes these. The new ones have no weight."""
+        numbers = {label: k for k, label in enumerate(classes.tolist())}
+        places = [numbers[label] for label in self.classes.tolist()]
+
+        def spread(values: Array) -> Array:
+            result = np.zeros((len(classes), *values.shape[1:]), values.dtype)
+            result[places] = values
+            return result
+
+        scatters = self.scatters
+        if self.per_class:
+            known = dict(zip(places, scatters, strict=True))
+            scatters = [known.get(k, no_scatter(self.n_features)) for k in range(len(classes))]
+        counts, rows, means = map(spread, (self.counts, self.rows, self.means))
+        return ClassStats(
+            classes, counts, rows, means, scatters, self.per_class, self.feature_names
+        )
+
+    def first_bad_column(self) -> int:
+        """The first column whose sums are not finite or are out of float64's range, or -1."""
+        diagonal = self.scatters[0].diagonal()
+        for scatter in self.scatters[1:]:
+            diagonal = np.maximum(diagonal, scatter.diagonal())
+        return first_out_of_range(diagonal, self.means)
+
+    def merge(self, other: "ClassStats") -> "ClassStats":
+        """The sum with statistics of the same classes, columns and form, unchecked."""
+        means, gains = merge_means(self.counts, self.means, other.counts, other.means)
+        if self.per_class:
+            pairs = enumerate(zip(self.scatters, other.scatters, strict=True))
+            scatters = [combine([a, b], gains[k : k + 1]) for k, (a, b) in pairs]
+        else:
+            scatters = [combine([self.scatters[0], other.scatters[0]], gains)]
+        names = other.feature_names if self.feature_names is None else self.feature_names
+        counts, rows = self.counts + other.counts, self.rows + other.rows
+        return ClassStats(self.classes, counts, rows, means, scatters, self.per_class, names)
+
+    def __add__(self, other: Any) -> "ClassStats":
+        if not isinstance(other, ClassStats):
+            return NotImplemented
+        columns = Matrix(other.means, other.feature_names)
+        check_columns(columns, self.n_features, self.feature_names, "ClassStats")
+        a, b = (
+            (self, other) if self.per_class == other.per_class else (self.pooled(), other.pooled())
+        )
+        if a.classes.tolist() != b.classes.tolist():
+            classes = union_of_classes(a.classes, b.classes)
+            a, b = a.with_classes(classes), b.with_classes(classes)
+        merged = a.merge(b)
+        if (column := merged.first_bad_column()) >= 0:
+            raise_out_of_range(f"X's {columns.column_name(column)}")
+        return merged
+
+    def __radd__(self, other: Any) -> "ClassStats":
+        return self if isinstance(other, int) and other == 0 else NotImplemented  # For sum().
+
+    def __repr__(self) -> str:
+        return (
+            f"ClassStats({len(self.classes)} classes, {int(self.rows.sum())} rows, "
+            f"{self.n_features} features{', per class' if self.per_class else ''})"
+        )
