@@ -1,0 +1,111 @@
+"""Choosing a solver for one two-class problem, and finishing its answer."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.jit import Array
+from ..kernels.svm_certificate import intercept_range
+from .descent import solve_descent
+from .newton import MOST_FOR_HESSIAN, in_row_space, solve_newton
+from .problem import EXACT, Budget, Point, Problem, inner
+
+_FEW_ROWS, _FEW_CELLS = 1000, 50_000  # Problems this small are solved to rounding.
+_MOST_PASSES = 10_000  # For coordinate descent on its own, unless max_iter says otherwise.
+
+
+class Solution(NamedTuple):
+    coef: Array  # In X's units.
+    offset: float  # The score at the design's centre.
+    support: Array
+    duals: Array  # αy on the support.
+    objective: float
+    gap: float
+    margin: float
+    iterations: int
+
+
+def solve(
+    problem: Problem, start: Point | None, solver: str, tol: float, budget: Budget
+) -> Solution:
+    """`start` has w, and either multipliers or an empty `beta`."""
+    n, design = len(problem.q), problem.design
+    is_small = n <= _FEW_ROWS or n * design.row_cells <= _FEW_CELLS
+    wanted, point = EXACT if is_small else max(tol, EXACT), start
+    if point is not None and len(point.beta):
+        problem.audit(point)
+
+    # Only Newton can end exact, or prove that there is no hard margin.
+    alone = solver == "cd" and not is_small and np.inf > problem.C
+    passes = _descent_passes(problem, solver, is_small)
+    if passes and (point is None or point.gap > tol):
+        passes = (_MOST_PASSES if budget.most > 2**60 else 2 * budget.most) if alone else passes
+        point = solve_descent(problem, point, tol, budget, passes, patient=alone)
+        if point.gap > 2 and budget.left and not alone:  # No better than knowing nothing.
+            point = None
+    if point is None or (point.gap > wanted and budget.left and not alone):
+        point = solve_newton(problem, point, wanted, budget)
+    if point.gap == np.inf:
+        problem.audit(point)
+    if not problem.squared:
+        _clear_margin(problem, point)
+        if problem.has_intercept and np.inf > problem.C:
+            _centre_intercept(problem, point)
+
+    support, w = np.flatnonzero(point.beta), point.W[0, : design.matrix.d]
+    size = np.sqrt(inner(w, w))
+    return Solution(
+        *design.coefficients(point.W),
+        support,
+        point.beta[support] * problem.q[support],
+        point.objective,
+        point.gap,
+        2 / size if size else np.inf,
+        max(budget.used, 1),
+    )
+
+
+def _descent_passes(problem: Problem, solver: str, is_small: bool) -> float:
+    """How many visits a row coordinate descent gets before Newton takes over."""
+    if solver != "auto":
+        return 0 if solver == "newton" else 1000
+    matrix, cells = problem.design.matrix, problem.design.row_cells
+    n, d = matrix.n, matrix.d
+    if is_small and (d <= 128 or not matrix.sparse):
+        return 0
+    if d > MOST_FOR_HESSIAN and not in_row_space(n, d):
+        return 600
+    # Nanoseconds, roughly, for one of descent's passes and for the whole of Newton's work.
+    one_pass = n * (10 + cells * (1.2 if matrix.sparse else 0.3))
+    products = n * cells * min(n, cells) * (0.5 if matrix.sparse else 0.02)
+    steps = 8 if problem.squared else 50
+    passes = (steps * (min(n, d) ** 3 / 200 + one_pass / 8) + products) / one_pass
+    return passes if passes > 120 else 0
+
+
+def _clear_margin(problem: Problem, point: Point) -> None:
+    """Scale w up by a hair, so that rounding leaves no row that belongs on the margin inside it.
+
+    With a large C, such a row would cost more than the scaling does.
+    """
+    if problem.C * min(len(problem.q), len(point.pull)) < 1e3 * point.objective:
+        return
+    design, below_cap = problem.design, point.beta < problem.C
+    centre, scale = design.frame[:2, : len(design.spreads)]
+    terms = inner(np.abs(point.W[0, : len(scale)]), np.abs(centre * scale) + 3 * design.spreads)
+    shortfall = point.r.max(where=below_cap, initial=0.0) + 4e-16 * (1 + terms)
+    if shortfall < (1 if np.inf == problem.C else 1e-6):
+        before = point.W.copy(), point.gap
+        point.W /= 1 - shortfall
+        problem.audit(point)
+        if np.inf > problem.C and point.gap > max(before[1], 1e-9):
+            point.W = before[0]
+            problem.audit(point)
+
+
+def _centre_intercept(problem: Problem, point: Point) -> None:
+    """Where no multiplier is free, a range of intercepts is optimal: take its middle."""
+    low, high = intercept_range(problem.q, point.beta, point.r, problem.C)
+    if -np.inf < low < high < np.inf and point.beta.max() > problem.C / 2:
+        point.W[0, problem.design.matrix.d] += (low + high) / 2
+        problem.audit(point)
