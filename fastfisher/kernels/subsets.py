@@ -1,0 +1,243 @@
+"""Wilks' lambda, det W / det T, over subsets of columns: the sweep, and branch and bound.
+
+The two scatters travel together. In a block, row 2i is W's row i and row 2i + 1 is T's.
+"""
+
+import numpy as np
+
+from .blocks import new_block
+from .jit import Array, helper, inlined, kernel
+from .simd import LANES, load, splat, store
+
+COLLINEAR = 1e-9  # A column of which others leave less than this share of variance adds nothing.
+LEAST_RATIO = 1e-13  # No one column shrinks lambda by more than this factor.
+_TIE = 1 - 1e-11  # A subset must beat the best by more than rounding.
+
+
+@kernel
+def sweep(rows: Array, diagonals: Array, at: int, j: int, sign: float) -> None:
+    """Sweep column j in (sign 1) or out (−1) of some `rows` (k × 2 × d). rows[at] is its own."""
+    for m in range(2):
+        own, pivot = rows[at, m], rows[at, m, j]
+        for i in range(len(rows)):
+            if i != at:
+                row, factor = rows[i, m], rows[i, m, j] / pivot
+                for c in range(len(own)):
+                    row[c] -= factor * own[c]
+                row[j] = sign * factor
+        for c in range(len(own)):
+            diagonals[m, c] -= own[c] * own[c] / pivot
+            own[c] *= sign / pivot
+        diagonals[m, j] = own[j] = -1 / pivot
+
+
+@inlined
+def _ratio(within: float, total: float) -> float:
+    return min(max(within / total, LEAST_RATIO), 1.0)
+
+
+@helper
+def _eliminate(source: Array, top: int, pivot: int, stop: int, target: Array) -> None:
+    """target = the Schur complement, after column `pivot`, of the later columns up to `stop`.
+
+    The source's rows start at `top`. It may be the target itself.
+    """
+    for m in range(2):
+        own = top + 2 * pivot + m
+        size, total = source[own, pivot], source[top + 2 * pivot + 1, pivot]
+        inverse = 1.0 / max(size, LEAST_RATIO * total) if total > COLLINEAR else 0.0
+        last = len(target) - 1  # A spare row, since the pivot's own may be overwritten.
+        for j in range(0, stop - pivot - 1, LANES):
+            store(target, last, j, load(source, own, pivot + 1 + j))
+        for i in range(stop - pivot - 1):
+            factor, row = splat(inverse * target[last, i]), own + 2 * (i + 1)
+            for j in range(0, stop - pivot - 1, LANES):
+                values = load(source, row, pivot + 1 + j) - factor * load(target, last, j)
+                store(target, 2 * i + m, j, values)
+
+
+@helper
+def _absorb(A: Array, L: Array, residuals: Array, done: int, j: int, width: int) -> float:
+    """One step of Cholesky's factorisation, on column j. Returns its factor in lambda.
+
+    L holds the `done` rows so far, and `residuals` (2 rows) the diagonals that they leave.
+    """
+    total = residuals[1, j]
+    ratio = _ratio(residuals[0, j], total) if total > 1e-3 * COLLINEAR else 1.0
+    for m in range(2):
+        pivot = total * ratio if m == 0 else total
+        scale = splat(1.0 / np.sqrt(pivot) if total > 1e-3 * COLLINEAR else 0.0)
+        for c in range(0, width, LANES):
+            row = load(A, 2 * j + m, c)
+            for k in range(done):
+                row = row - splat(L[np.uintp(2 * k + m), np.uintp(j)]) * load(L, 2 * k + m, c)
+            row = row * scale
+            store(L, 2 * done + m, c, row)
+            store(residuals, m, c, load(residuals, m, c) - row * row)
+    return ratio
+
+
+@helper
+def _restart(A: Array, residuals: Array, start: int, stop: int) -> None:
+    for j in range(start, stop):
+        residuals[0, j], residuals[1, j] = A[2 * j, j], A[2 * j + 1, j]
+
+
+@helper
+def _offer(best: Array, members: Array, path: Array, size: int, wilks: float) -> None:
+    if wilks < _TIE * best[size]:
+        best[size] = wilks
+        for k in range(size):
+            members[size, k] = path[k]
+
+
+@helper
+def _offer_pairs(
+    A: Array, residuals: Array, items: Array, wilks: float, depth: int, path: Array, found: tuple
+) -> None:
+    """Try every pair of single columns, from the diagonals and one row at a time."""
+    best, members = found
+    m = len(items)
+    for i in range(m - 1):
+        if residuals[1, i] > COLLINEAR:
+            first = _ratio(residuals[0, i], residuals[1, i])
+            to_w, to_t = 1.0 / (first * residuals[1, i]), 1.0 / residuals[1, i]
+            bar = best[depth + 2] / (wilks * first)
+            for j in range(np.uintp(i + 1), np.uintp(m)):
+                w, t = A[np.uintp(2 * i), j], A[np.uintp(2 * i + 1), j]
+                within, total = residuals[0, j] - w * w * to_w, residuals[1, j] - t * t * to_t
+                if within < bar * total and total > COLLINEAR:
+                    path[depth], path[depth + 1] = items[i], items[j]
+                    _offer(best, members, path, depth + 2, wilks * first * _ratio(within, total))
+
+
+@helper
+def _order_and_bound(
+    A: Array, L: Array, residuals: Array, starts: Array, ratios: Array, floor: float, out: tuple
+) -> int:
+    """Order the items strongest first, with bounds[i] the lambda of all from i on together.
+
+    Adding columns never raises lambda, so no subset of those can do better. The order is built
+    from the back, from the item that adds least. Once a bound is under `floor` it can prune
+    nothing, and the rest get 0. Returns the columns absorbed.
+    """
+    order, bounds = out
+    m, width = len(ratios), starts[len(ratios)]
+    bound, done = 1.0 if floor < 1 else 0.0, 0
+    for i in range(m):
+        order[i] = i
+    for place in range(m - 1, -1, -1):
+        weakest, most = 0, -1.0
+        for k in range(place + 1):
+            j = order[k]
+            if width == m and bound > 0:
+                ratio = residuals[0, j] / residuals[1, j] if residuals[1, j] > COLLINEAR else 2.0
+            else:
+                ratio = ratios[j]
+            if ratio >= most:
+                weakest, most = k, ratio
+        order[place], order[weakest] = order[weakest], order[place]
+        for j in range(starts[order[place]], starts[order[place] + 1] if bound > 0 else 0):
+            bound *= _absorb(A, L, residuals, done, j, width)
+            done += 1
+        bound = bounds[place] = bound if bound > floor else 0.0
+    return done
+
+
+@kernel
+def search_subsets(
+    pair: Array, sizes: Array, best: Array, members: Array, greedy: bool, limits: tuple, stop: Array
+) -> bool:
+    """Lower best[s] to the least lambda of any s items, which members[s, :s] then lists.
+
+    `pair` is W and T (2 × d × d), and item i is the next sizes[i] columns. With `greedy`, only the
+    forward steps are tried. `limits` is the most (nodes, work). Returns whether the search ended.
+    """
+    d, n_items, most = pair.shape[1], len(sizes), len(best) - 1
+    levels = max(most - (2 if d == n_items else 1), 1)
+    A, L, residuals = new_block(2 * d + 1, d + LANES), new_block(2 * d, d), new_block(2, d)
+    stack = new_block(2 * d * levels, d + LANES)  # Each open node's matrices, in its order.
+    items, starts = (
+        np.empty((levels + 1, n_items), np.intp),
+        np.zeros((levels + 1, n_items + 1), np.intp),
+    )
+    bounds, ratios = np.empty((levels + 1, n_items)), np.empty((levels + 1, n_items))
+    counts, nexts, caps = np.zeros((3, levels + 1), np.intp)
+    lambdas, path = np.empty(levels + 1), np.empty(most + 1, np.intp)
+    here, edges, order = (
+        np.arange(n_items),
+        np.zeros(n_items + 1, np.intp),
+        np.empty(n_items, np.intp),
+    )
+    gains, columns = np.empty(n_items), np.empty(d, np.intp)
+    for i in range(d):
+        for j in range(d):
+            A[2 * i, j], A[2 * i + 1, j] = pair[0, i, j], pair[1, i, j]
+    depth, m, cap, wilks, nodes, work = 0, n_items, most, 1.0, 0, 0.0
+
+    while True:
+        # The node in hand has `depth` items. A holds its m candidates, `here`, with those swept out.
+        for i in range(m):
+            edges[i + 1] = edges[i] + sizes[here[i]]
+        width = edges[m]
+        for i in range(m):
+            _restart(A, residuals, edges[i], edges[i + 1])
+            gains[i], useful = 1.0, False
+            for j in range(edges[i], edges[i + 1]):
+                useful |= residuals[1, j] > COLLINEAR
+                if width > m:
+                    gains[i] *= _absorb(A, L, residuals, j - edges[i], j, edges[i + 1])
+            if not useful:
+                gains[i] = 2.0
+                continue
+            if width == m:
+                gains[i] = _ratio(residuals[0, i], residuals[1, i])
+            path[depth] = here[i]
+            _offer(best, members, path, depth + 1, wilks * gains[i])
+        _restart(A, residuals, 0, width)
+        nodes, work = nodes + 1, work + 200 + 2 * width * width
+
+        if cap == depth + 2 and d == n_items:
+            _offer_pairs(A, residuals, here[:m], wilks, depth, path, (best, members))
+        elif cap >= depth + 2:
+            floor = 1.0 if greedy else best[cap] / wilks
+            done = _order_and_bound(
+                A, L, residuals, edges, gains[:m], floor, (order, bounds[depth])
+            )
+            work += done * done * width / 8
+            at = 0
+            for i in range(m):
+                items[depth, i], ratios[depth, i] = here[order[i]], gains[order[i]]
+                for j in range(edges[order[i]], edges[order[i] + 1]):
+                    columns[at] = j
+                    at += 1
+                starts[depth, i + 1] = at
+            for i in range(2 * width):
+                source, target = np.uintp(2 * columns[i // 2] + i % 2), np.uintp(2 * d * depth + i)
+                for j in range(width):
+                    stack[target, j] = A[source, np.uintp(columns[j])]
+            counts[depth], nexts[depth], caps[depth], lambdas[depth] = m, 0, cap, wilks
+            depth += 1
+
+        while True:  # To the next child worth a visit, of the deepest node that has one.
+            if depth == 0:
+                return True
+            level, i = depth - 1, nexts[depth - 1]
+            m, cap = counts[level] - i - 1, min(caps[level], level + counts[level] - i)
+            while cap > depth and lambdas[level] * bounds[level, i] >= _TIE * best[cap]:
+                cap -= 1
+            if cap <= depth or (greedy and i > 0):
+                depth -= 1
+                continue
+            nexts[level] += 1
+            if ratios[level, i] <= 1:
+                break
+        if (not greedy and (nodes >= limits[0] or work >= limits[1])) or stop[0]:
+            return False
+        path[level], wilks = items[level, i], lambdas[level] * ratios[level, i]
+        for k in range(m):
+            here[k] = items[level, i + 1 + k]
+        first, last = starts[level, i], starts[level, counts[level]]
+        _eliminate(stack, 2 * d * level, first, last, A)
+        for k in range(1, sizes[path[level]]):
+            _eliminate(A, 0, 0, last - first - k, A)

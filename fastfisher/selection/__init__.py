@@ -1,0 +1,1 @@
+"""Feature selection: by contributions, stepwise, and exactly."""

@@ -1,0 +1,105 @@
+"""The subset with the smallest Wilks' lambda of all."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from ..inputs.labels import encode_labels
+from ..inputs.memory import require_memory
+from ..inputs.parameters import check_count
+from ..kernels.jit import Array
+from ..kernels.labels import group_by_code
+from ..kernels.subsets import search_subsets
+from ..parallel import interruptible
+from ..statistics.stats import ClassStats
+from .base import Scatters, WilksSelector, beyond_rank, check_n_features
+
+_DEFAULT_WORK = 6e10  # The kernel's units, each about a nanosecond.
+
+
+class BestSubsetSelector(WilksSelector):
+    """Finds the best subset of every size up to `n_features`, by branch and bound.
+
+    Parameters
+    ----------
+    n_features : int
+        How many columns to keep, or with `feature_groups` how many groups.
+    feature_groups : a label for each column, or None
+        Columns with the same label are kept or dropped together.
+    max_nodes : int or None
+        The most nodes to search. None is a fixed amount of work, about a minute's.
+
+    Attributes
+    ----------
+    subsets_, wilks_ : dicts by size, of column numbers and of Wilks' lambda
+    proven_ : bool
+        False, with a warning, if the search was cut short and these are only the best found.
+    support_ : boolean, shape (d,)
+    """
+
+    def __init__(
+        self, n_features: int, feature_groups: Any = None, max_nodes: int | None = None
+    ) -> None:
+        self.n_features = n_features
+        self.feature_groups = feature_groups
+        self.max_nodes = max_nodes
+
+    def fit_stats(self, stats: ClassStats) -> Self:
+        """Choose from `class_stats`, as `fit` would from the rows."""
+        scatters, d = Scatters(stats), stats.n_features
+        columns, starts = self._groups(d)
+        what = "feature(s)" if self.feature_groups is None else "groups"
+        size = check_n_features(self.n_features, len(starts) - 1, what)
+        if size > scatters.dof:
+            raise beyond_rank(size, int(scatters.dof))
+        if self.max_nodes is None:
+            limits = np.inf, _DEFAULT_WORK
+        else:
+            limits = float(check_count("max_nodes", self.max_nodes)), np.inf
+        require_memory(
+            (2 * size + 8) * d * d,
+            f"A search for {size} of {d:,} columns",
+            "Use StepwiseSelector, or keep fewer columns first.",
+        )
+        best, members = np.full(size + 1, np.inf), np.zeros((size + 1, size), np.intp)
+        stop = np.zeros(1, bool)
+
+        def search() -> bool:
+            problem = scatters.matrices(columns), np.diff(starts), best, members
+            search_subsets(*problem, True, limits, stop)  # Forward steps give bounds to beat.
+            if best[size] == np.inf and self.feature_groups is None:
+                return True
+            return search_subsets(*problem, False, limits, stop)
+
+        try:
+            proven = interruptible(search, min(2.0 ** min(d, 99), float(d) ** min(size + 1, 20)))
+        finally:
+            stop[0] = True
+        if best[size] == np.inf:
+            raise beyond_rank(size, int(np.isfinite(best).sum()))
+        if not proven:
+            warnings.warn(
+                "The search reached max_nodes, so the subsets are the best found, not proven the "
+                "best. Raise max_nodes, or ask for fewer features.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        self.subsets_ = {
+            s: sorted(
+                j for k in members[s, :s] for j in columns[starts[k] : starts[k + 1]].tolist()
+            )
+            for s in range(1, size + 1)
+        }
+        self.wilks_, self.proven_ = dict(enumerate(best[1:].tolist(), 1)), bool(proven)
+        return self._keep(self.subsets_[size], d, stats.feature_names)
+
+    def _groups(self, d: int) -> tuple[Array, Array]:
+        """The columns in order of group, and where each group starts."""
+        if self.feature_groups is None:
+            return np.arange(d), np.arange(d + 1)
+        labels, codes = encode_labels(self.feature_groups, "feature_groups")
+        if len(codes) != d:
+            raise ValueError(f"feature_groups has {len(codes)} labels, but X has {d} columns.")
+        return group_by_code(codes, len(labels))

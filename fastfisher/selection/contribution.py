@@ -1,0 +1,104 @@
+"""Selection by each feature's part of the distance between the classes."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import MetaEstimatorMixin, clone
+
+from ..inputs.parameters import check_count
+from ..inputs.training import read_training_data, require_two_classes
+from ..kernels.jit import Array
+from ..linear import linear_coefficients
+from ..statistics.gather import gather
+from ..statistics.sources import read_stats
+from .base import Selector, check_n_features
+
+
+def contributions(model: Any, X: Any = None, y: Any = None) -> Array:
+    """Each feature's part of the distance between the projected class means. Shape (d,).
+
+    It is `coef_[0] * (m₁ − m₀)`, for a fitted two-class linear model. The means come from X and
+    y, which fastfisher's own models do not need.
+    """
+    coef = linear_coefficients(model)
+    if (X is None) != (y is None):
+        raise ValueError("contributions takes both X and y, or neither.")
+    means = (
+        getattr(model, "means_", None) if X is None else read_stats(X, y, None, "diagonal").means
+    )
+    if means is None:
+        raise ValueError(f"{type(model).__name__} keeps no class means, so pass X and y too.")
+    return _contributions(coef, means)
+
+
+def _contributions(coef: Array, means: Array) -> Array:
+    _require_binary(max(len(coef), len(means)))
+    if means.shape != (2, coef.shape[1]):
+        raise ValueError(
+            f"The model has two classes and {coef.shape[1]} features, but the data have "
+            f"{len(means)} and {means.shape[1]}."
+        )
+    return coef[0] * (means[1] - means[0])
+
+
+def _require_binary(n_classes: int) -> None:
+    if n_classes > 2:
+        raise ValueError(
+            f"Only binary classification is supported. Contributions need two classes, not "
+            f"{n_classes}. StepwiseSelector and BestSubsetSelector take any number."
+        )
+
+
+class ContributionSelector(MetaEstimatorMixin, Selector):
+    """Keeps the features with the largest absolute `contributions`.
+
+    Parameters
+    ----------
+    estimator : a two-class linear classifier
+    n_features : int
+    step : int or None
+        Drop this many at a time and refit. None drops all at once.
+
+    Attributes
+    ----------
+    contributions_ : shape (d,), from the fit on all columns
+    support_ : boolean, shape (d,)
+    """
+
+    def __init__(self, estimator: Any, n_features: int, step: int | None = None) -> None:
+        self.estimator = estimator
+        self.n_features = n_features
+        self.step = step
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Choose columns of X (n, d) that tell the two labels in y (n,) apart."""
+        data = read_training_data(X, y, sample_weight)
+        matrix, stats = data.matrix, gather(data, "diagonal")
+        require_two_classes(stats.classes, stats.counts)
+        _require_binary(len(stats.classes))
+        wanted = check_n_features(self.n_features, matrix.d)
+        step = matrix.d if self.step is None else check_count("step", self.step)
+        labels = data.classes[data.codes]
+        options = {} if sample_weight is None else {"sample_weight": data.weights}
+
+        def shares(columns: Any) -> Array:
+            model = clone(self.estimator).fit(matrix.columns(columns).whole(), labels, **options)
+            return _contributions(linear_coefficients(model), stats.means[:, columns])
+
+        kept = np.arange(matrix.d)
+        first = latest = shares(slice(None))
+        while True:
+            largest = np.argsort(-np.abs(latest), kind="stable")
+            kept = np.sort(kept[largest[: max(wanted, len(kept) - step)]])
+            if len(kept) == wanted:
+                break
+            latest = shares(kept)
+        self.contributions_ = first
+        return self._keep(kept, matrix.d, matrix.names)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags
+
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags = ClassifierTags(multi_class=False)
+        return tags

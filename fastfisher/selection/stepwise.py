@@ -1,0 +1,227 @@
+"""Stepwise selection by Wilks' lambda."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import fdtrc
+
+from ..inputs.matrix import feature_labels
+from ..inputs.parameters import check_choice, check_count, check_number
+from ..kernels.jit import Array
+from ..kernels.subsets import COLLINEAR, LEAST_RATIO, sweep
+from ..statistics.stats import ClassStats
+from ..tables import Printable, Table
+from .base import Scatters, WilksSelector, beyond_rank, check_n_features
+
+
+class Step(NamedTuple):
+    """A column added or removed, Wilks' lambda afterwards, and the column's partial F test."""
+
+    feature: int
+    added: bool
+    wilks: float
+    f: float
+    p_value: float
+    df1: float
+    df2: float
+
+
+class Steps(Printable, list):
+    """A list of steps that prints as their table."""
+
+    feature_names: Array | None = None
+
+    def tables(self) -> list[Table]:
+        names = feature_labels(self.feature_names, 1 + max((s.feature for s in self), default=0))
+        rows = []
+        for number, s in enumerate(self, 1):
+            moved = (names[s.feature], "") if s.added else ("", names[s.feature])
+            rows.append([number, *moved, s.wilks, s.f, s.df1, s.df2, s.p_value])
+        header = ["step", "entered", "removed", "Wilks' lambda", "partial F", "df1", "df2", "p"]
+        return [Table("Stepwise selection", header, rows, "" if rows else "No step was taken.")]
+
+
+class _Sweep:
+    """Both scatters swept on the chosen columns. Only those columns' rows are ever formed."""
+
+    def __init__(self, stats: ClassStats) -> None:
+        self.scatters = Scatters(stats)
+        self.df1 = int(np.count_nonzero(stats.counts)) - 1
+        self.diagonals = self.scatters.diagonals.copy()  # Of the swept matrices.
+        self.rows = np.empty((0, 2, stats.n_features))  # Swept, one a chosen column.
+        self.originals = self.rows.copy()
+        self.chosen: list[int] = []
+        self.log_wilks = 0.0
+
+    def can_add(self) -> Array:
+        return (self.diagonals[1] > COLLINEAR) & (self.scatters.dof - len(self.chosen) >= 1)
+
+    def _step(self, j: int, added: bool) -> Step:
+        within, total = np.abs(self.diagonals[:, j]).tolist()
+        ratio = min(max(within / total if added else total / within, LEAST_RATIO), 1.0)
+        df2 = self.scatters.dof - len(self.chosen) + (not added)
+        f = (1 / ratio - 1) * df2 / self.df1
+        wilks = float(np.exp(self.log_wilks + np.log(ratio) * (1 if added else -1)))
+        return Step(j, added, min(wilks, 1.0), f, float(fdtrc(self.df1, df2, f)), self.df1, df2)
+
+    def best_addition(self) -> Step | None:
+        candidates = np.flatnonzero(self.can_add())
+        if len(candidates) == 0:
+            return None
+        within, total = self.diagonals[:, candidates]
+        return self._step(_first_least(candidates, within / total), True)
+
+    def best_removal(self, keep: list[int]) -> Step | None:
+        candidates = np.setdiff1d(self.chosen, keep).astype(int)
+        if len(candidates) == 0:
+            return None
+        within, total = self.diagonals[:, candidates]
+        return self._step(_first_least(candidates, within / total), False)
+
+    def add(self, j: int) -> None:
+        k, (within, total) = len(self.chosen), self.diagonals[:, j].tolist()
+        self.log_wilks += np.log(min(max(within / total, LEAST_RATIO), 1.0))
+        if k == len(self.rows):
+            spare = np.empty((min(8 + k // 2, len(self.diagonals[0]) - k), *self.rows.shape[1:]))
+            self.rows, self.originals = (
+                np.concatenate([a, spare]) for a in (self.rows, self.originals)
+            )
+        self.originals[k] = self.scatters.columns(j)
+        weights = self.rows[:k, :, j]
+        self.rows[k] = self.originals[k] - np.einsum("km,kmj->mj", weights, self.originals[:k])
+        self.rows[k][:, self.chosen] = weights.T
+        self.rows[k, :, j] = max(within, LEAST_RATIO * total), total
+        self.chosen.append(j)
+        sweep(self.rows[: k + 1], self.diagonals, k, j, 1.0)
+
+    def remove(self, j: int) -> None:
+        at, last = self.chosen.index(j), len(self.chosen) - 1
+        self.log_wilks += np.log(self.diagonals[0, j] / self.diagonals[1, j])
+        sweep(self.rows[: last + 1], self.diagonals, at, j, -1.0)
+        self.rows[at], self.originals[at] = self.rows[last], self.originals[last]
+        self.chosen[at] = self.chosen[last]
+        self.chosen.pop()
+
+    def take(self, step: Step) -> Step:
+        (self.add if step.added else self.remove)(step.feature)
+        return step
+
+
+def _first_least(candidates: Array, values: Array) -> int:
+    """The lowest-numbered of those that tie to rounding, such as duplicate columns."""
+    least = values.min()
+    return int(candidates[np.argmax(values <= least + 1e-11 * abs(least))])
+
+
+class StepwiseSelector(WilksSelector):
+    """Adds or removes one feature at a time, by Wilks' lambda.
+
+    Parameters
+    ----------
+    n_features : int or None
+        How many to keep, `keep` included. With None, the partial F test says when to stop.
+    direction : "forward", "backward" or "both"
+    alpha_enter, alpha_remove : float
+        The p-value at or below which a feature enters, and above which it leaves.
+    keep : column numbers or names that always stay
+
+    Attributes
+    ----------
+    steps_ : list, which prints as a table
+        Each has `feature`, `added`, `wilks`, `f` and `p_value`.
+    support_ : boolean, shape (d,)
+    """
+
+    def __init__(
+        self,
+        n_features: int | None = None,
+        direction: str = "forward",
+        alpha_enter: float = 0.05,
+        alpha_remove: float = 0.10,
+        keep: Iterable = (),
+    ) -> None:
+        self.n_features = n_features
+        self.direction = direction
+        self.alpha_enter = alpha_enter
+        self.alpha_remove = alpha_remove
+        self.keep = keep
+
+    def fit_stats(self, stats: ClassStats) -> Self:
+        """Choose from `class_stats`, as `fit` would from the rows."""
+        direction = check_choice("direction", self.direction, ("forward", "backward", "both"))
+        enter = check_number("alpha_enter", self.alpha_enter, 0, 1, "[]")
+        leave = check_number("alpha_remove", self.alpha_remove, 0, 1, "[]")
+        if direction == "both" and enter > leave:
+            raise ValueError("alpha_enter must not exceed alpha_remove, or the steps would cycle.")
+        state, keep = _Sweep(stats), _column_numbers(self.keep, stats)
+        size = (
+            None if self.n_features is None else check_n_features(self.n_features, stats.n_features)
+        )
+        if size is not None and size < len(keep):
+            raise ValueError(f"n_features is {size}, fewer than the {len(keep)} columns in keep.")
+        for j in keep:
+            if state.can_add()[j]:
+                state.add(j)
+        idle = len(keep) - len(state.chosen)  # Kept columns that add nothing still take a place.
+        target = None if size is None else size - idle
+        if direction == "backward":
+            taken = _backward(state, keep, target, leave)
+        else:
+            taken = _forward(state, keep, target, enter, leave if direction == "both" else 1.0)
+        if size is not None and len(state.chosen) + idle < size:
+            raise beyond_rank(size, len(state.chosen) + idle)
+        self.steps_ = Steps(taken)
+        self.steps_.feature_names = stats.feature_names
+        return self._keep({*state.chosen, *keep}, stats.n_features, stats.feature_names)
+
+
+def _forward(state: _Sweep, keep: list[int], size: int | None, enter: float, leave: float) -> list:
+    steps, best = [], {}  # The least lambda so far by size. A removal must beat it, so none cycles.
+    while size is None or len(state.chosen) < size:
+        step = state.best_addition()
+        if step is None or (size is None and step.p_value > enter):
+            break
+        while step is not None:
+            steps.append(state.take(step))
+            count = len(state.chosen)
+            best[count] = min(step.wilks, best.get(count, 1.0))
+            step = state.best_removal(keep) if leave < 1 else None
+            if step and (
+                step.p_value <= leave or step.wilks >= (1 - 1e-9) * best.get(count - 1, 0)
+            ):
+                break
+    return steps
+
+
+def _backward(state: _Sweep, keep: list[int], size: int | None, leave: float) -> list:
+    for j in range(len(state.diagonals[0])):
+        if state.can_add()[j]:
+            state.add(j)
+    if (state.diagonals[1] > COLLINEAR).any():
+        raise ValueError(
+            f"Backward selection starts from all columns, but the rows allow only "
+            f'{len(state.chosen)}. Use direction="forward" or "both".'
+        )
+    steps = []
+    while size is None or len(state.chosen) > size:
+        step = state.best_removal(keep)
+        if step is None or (size is None and step.p_value <= leave):
+            break
+        steps.append(state.take(step))
+    return steps
+
+
+def _column_numbers(keep: Any, stats: ClassStats) -> list[int]:
+    if isinstance(keep, str) or not isinstance(keep, Iterable):
+        raise TypeError(f"keep must be a list of column numbers or names, not {keep!r}.")
+    names = [] if stats.feature_names is None else stats.feature_names.tolist()
+    numbers = []
+    for column in keep:
+        if isinstance(column, str) and column not in names:
+            raise ValueError(f"keep names the column {column!r}, which X does not have.")
+        number = names.index(column) if isinstance(column, str) else check_count("keep", column, 0)
+        if number >= stats.n_features:
+            raise ValueError(f"keep names column {number}, but X has only {stats.n_features}.")
+        numbers.append(number)
+    return sorted(set(numbers))
