@@ -39,6 +39,15 @@ class Estimator(BaseEstimator):
             check_columns(matrix, self.n_features_in_, names, type(self).__name__)
         return matrix
 
+    def _read_lazily(self, X: Any) -> Any:
+        """Like `_read`, but a Dask collection only has its columns checked."""
+        if type(X) is np.ndarray or not is_dask(X):
+            return self._read(X)
+        from .inputs.distributed import example_row
+
+        self._read(example_row(X))
+        return X
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -64,12 +73,11 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _apply(self, rule: Rule, finish: Callable[[Array], Array], X: Any) -> Array:
         """finish(scores), a block of rows at a time, or lazily for a Dask collection."""
-        if type(X) is not np.ndarray and is_dask(X):
-            from .inputs.distributed import example_row, map_over_blocks
+        if type(X := self._read_lazily(X)) is Matrix:
+            return apply_rule(rule, finish, X)
+        from .inputs.distributed import map_over_blocks
 
-            self._read(example_row(X))
-            return map_over_blocks(partial(apply_rule, rule, finish), X)
-        return apply_rule(rule, finish, self._read(X))
+        return map_over_blocks(partial(apply_rule, rule, finish), X)
 
 
 def apply_rule(rule: Rule, finish: Callable[[Array], Array], matrix: Matrix) -> Array:

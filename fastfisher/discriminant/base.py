@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 
 from ..classifier import Classifier
 from ..inputs.labels import encode_labels
-from ..inputs.matrix import Matrix, check_columns
+from ..inputs.matrix import Matrix
 from ..kernels.jit import Array
 from ..rules import LOWEST, Rule, log_probabilities, probabilities
 from ..statistics.gather import Form
@@ -101,17 +101,17 @@ class BatchLearner(Discriminant):
 
         `classes` is optional. If given, it lists every label that this batch may hold.
         """
+        before = self.__dict__.get("_stats")
+        if before is not None:
+            self._check_stats(before)
+            X = self._read_lazily(X)
         stats = read_stats(X, y, sample_weight, self._form)
         if classes is not None:
             declared = encode_labels(classes, "classes")[0]
             if stray := set(stats.classes.tolist()) - set(declared.tolist()):
                 raise ValueError(f"y holds the label {min(stray)!r}, which is not in `classes`.")
             stats = stats.with_classes(declared)
-        if "_stats" in self.__dict__:
-            before, columns = self._stats, Matrix(stats.means, stats.feature_names)
-            check_columns(columns, before.n_features, before.feature_names, type(self).__name__)
-            self._check_stats(before)
-            stats = before + stats
+        stats = stats if before is None else before + stats
         self._check_parameters(stats.classes, complete=classes is not None)
         return self._keep(stats)
 

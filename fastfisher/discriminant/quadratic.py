@@ -96,7 +96,8 @@ class QuadraticSolution:
         for k, whitening in self.whitenings.items():
             self.shrinkage[k], self.dimensions = whitening.shrinkage, whitening.rank
             log_dets[k] = whitening.log_det if settings.log_dets else 0.0
-        offset = quadratic_scores(log_dets, prior_offsets(self.priors))
+        log_dets -= log_dets[stats.counts > 0].mean()  # So that no score depends on the units.
+        offset = quadratic_scores(log_dets * (stats.counts > 0), prior_offsets(self.priors))
         self.rule = QuadraticRule(self.distances, offset)
 
     def _covariance(self, k: int) -> Covariance:

@@ -130,6 +130,8 @@ def _quadratic(recipe: Recipe, solution: Any, data: TrainingData) -> Any:
     divisors, log_dets = np.ones((2, len(stats.classes)))
     for k, covariance in solution.covariances.items():
         divisors[k], log_dets[k] = covariance.divisor, solution.whitenings[k].log_det
+    present = stats.counts > 0
+    log_dets -= log_dets[present].mean()
 
     def score(start: int, stop: int) -> tuple[HeldOut, Array]:
         fit, codes, lost, counts = _fits(solution, data, start, stop)
@@ -137,13 +139,14 @@ def _quadratic(recipe: Recipe, solution: Any, data: TrainingData) -> Any:
         divisor = _divisors(weight, stats.rows[codes], lost, 1, settings.unbiased)[1]
         stretch, change = (weight / (weight - lost))[fit], (divisor / divisors[codes])[fit]
         distances = solution.distances.scores(data.matrix, start, stop)
-        distances[:, stats.counts == 0] = 0
+        distances[:, ~present] = 0
         own = np.arange(stop - start), codes[fit]
         remainder = 1 - stretch * (lost / divisors[codes])[fit] * distances[own]
         distances[own] *= stretch**2 * change / remainder
         if settings.log_dets:
-            distances += log_dets
-            distances[own] += np.log(remainder) - solution.dimensions * np.log(change)
+            shrinking = np.log(remainder) - solution.dimensions * np.log(change)
+            distances += log_dets - shrinking[:, None] / present.sum()
+            distances[own] += shrinking
         sound = (remainder > LEAST_REMAINDER) & (stretch < 1 / LEAST_REMAINDER)
         return recipe.finish(quadratic_scores(distances), counts, fit, None, None), sound
 

@@ -33,7 +33,7 @@ class _Search:
         self.data = self.task.data
         require_two_classes(self.data.classes, self.data.class_weights())
         self.folds: Folds = read_folds(
-            model.cv, self.task.X, self.task.classes, self.task.codes, groups
+            model.cv, self.data.codes[:, None], self.task.classes, self.task.codes, groups
         )
         self.scoring = check_scoring(model.scoring, self.task, self.folds)
 

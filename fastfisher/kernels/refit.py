@@ -167,6 +167,7 @@ def _quadratic_fold(
     counts, members, means, pooled = block_moments(X, train, codes, weights, n_classes, pooling > 0)
     pooled_dof, pooled_divisor = _sizes(counts, members, unbiased)
     rows, own_weights, gaps = np.empty(n, np.intp), np.empty(len(weights)), np.empty((len(test), d))
+    mean_log_det = 0.0
     for k in range(n_classes):
         fold_counts[k], count = counts[k], 0
         for i in range(n):
@@ -203,6 +204,10 @@ def _quadratic_fold(
             scores[i, k] = divisor * squares + log_dets * log_det
             if not scores[i, k] < np.inf:
                 return False
+        mean_log_det += log_dets * log_det / n_classes
+    for i in range(len(test)):
+        for k in range(n_classes):
+            scores[i, k] -= mean_log_det
     return True
 
 

@@ -15,7 +15,7 @@ from .svm_rows import add, add_outer, add_squares, dot, fetch
 from .triangular import cholesky, substitute_back, substitute_forward
 
 # The rows of the block of vectors. FIXED is the pull of the rows that are not passed.
-WEIGHTS, FIXED, SPREADS, PULL, GRADIENT, STEP = range(6)
+WEIGHTS, FIXED, SPREADS, TEMPERING, PULL, GRADIENT, STEP = range(7)
 
 # Points closer than this share of every column's spread coincide, as far as float64 can tell.
 _COINCIDENT = 1e-11
@@ -60,14 +60,14 @@ def _iterative_step(
     # With fewer rows than features most eigenvalues are one, and Jacobi's scaling would spread them.
     jacobi, mean = len(index) > d, 1.0
     for j in range(d):
-        mean += work[diagonal, j] / max(len(index), 1)
+        mean += work[diagonal, j] * V[TEMPERING, j] ** 2 / max(len(index), 1)
     ridge = 1e-3 * slope if work[diagonal, d] == 0 else 0.0
     for j in range(d):
-        work[diagonal, j] = 1.0 / (1.0 + work[diagonal, j]) if jacobi else 1.0 / mean
+        work[diagonal, j] = 1.0 / (1.0 + work[diagonal, j]) if jacobi else V[TEMPERING, j] ** 2 / mean
     work[diagonal, d] = 1.0 / (work[diagonal, d] + ridge)
     add_row(work, residual, -1.0, V, GRADIENT, 0, width)
     scale_row(V, STEP, 0.0, width)
-    gained = last = 0.0
+    gained, last, first = 0.0, 0.0, row_dot(V, GRADIENT, V, GRADIENT, width)
     for iteration in range(1, 2000):
         for j in range(width):
             work[scaled, j] = work[diagonal, j] * work[residual, j]
@@ -90,7 +90,9 @@ def _iterative_step(
         add_row(V, STEP, length, work, direction, 0, width)
         add_row(work, residual, -length, work, image, 0, width)
         gained += length * size
-        if iteration * length * size <= 0.01 * gained:  # Nash and Sofer's rule for truncating.
+        # Nash and Sofer's rule for truncating; but the duality gap needs a smaller gradient too.
+        little_gain = iteration * length * size <= 0.01 * gained
+        if little_gain and row_dot(work, residual, work, residual, width) <= first / 4:
             return
 
 
@@ -196,7 +198,7 @@ def newton(
 
     `G` is a block for the Hessian, or None for conjugate gradients. `loss` is (cap, softness, the
     fixed rows' Σα). `goal` is (the relative gap wanted, the most steps). V[SPREADS] holds each
-    column's typical size. A true stop[0] ends the work.
+    column's typical size, and V[TEMPERING] the gradients' preconditioner. A true stop[0] ends the work.
     """
     (cap, softness, fixed_mass), (wanted, most_steps) = loss, goal
     m, width, hard = len(index), d + 1, cap == np.inf and softness == 0

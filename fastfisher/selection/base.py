@@ -35,9 +35,7 @@ class Selector(SelectorMixin, Estimator):
         """The kept columns of X; lazily, for a Dask collection."""
         if not is_dask(X):
             return super().transform(X)
-        from ..inputs.distributed import example_row
-
-        self._read(example_row(X))
+        X = self._read_lazily(X)
         return getattr(X, "iloc", X)[:, self.get_support(indices=True)]
 
 

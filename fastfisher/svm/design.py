@@ -57,6 +57,13 @@ class Design:
         frame[SCALE, : len(self.spreads)] /= np.where(self.spreads > 0, self.spreads, np.inf)
         return frame
 
+    @cached_property
+    def tempering(self) -> Array:
+        """Factors that bring the few largest columns down to the size of the next."""
+        spreads = self.spreads[:-1]
+        cap = np.sort(spreads)[-min(32, len(spreads))] or np.inf
+        return np.append(1 / np.maximum(spreads / cap, 1), 1.0)
+
     def take(self, positions: Array) -> "Design":
         return replace(self, matrix=self.matrix.take(positions))
 

@@ -7,7 +7,8 @@ from scipy.linalg import lapack, solve_triangular
 
 from ..inputs.matrix import Matrix
 from ..kernels.blocks import as_block, new_block, new_vectors
-from ..kernels.svm_newton import FIXED, SPREADS, STEP, WEIGHTS, newton
+from ..kernels.svm_newton import FIXED, SPREADS, STEP, TEMPERING, WEIGHTS, newton
+from ..kernels.svm_rows import SCALE
 from .design import Design
 from .problem import Budget, Point, Problem
 from .separability import Overlap
@@ -22,9 +23,10 @@ def in_row_space(n: int, d: int) -> bool:
 
 def first_sigma(problem: Problem, per_cap: float) -> float:
     """Rows are free within 1/per_cap of the margin, unless C is so large that this is a cliff."""
-    design = problem.design
-    size = (float(np.square(design.spreads[:-1]).sum()) or 1.0) * np.abs(problem.q).mean()
-    gentle = (10 if design.matrix.d > MOST_FOR_HESSIAN else 1e4) / size
+    design, iterative = problem.design, problem.design.matrix.d > MOST_FOR_HESSIAN
+    spreads = design.spreads * design.tempering if iterative else design.spreads
+    size = (float(np.square(spreads[:-1]).sum()) or 1.0) * np.abs(problem.q).mean()
+    gentle = (10 if iterative else 1e4) / size
     if problem.squared and 100 * gentle >= problem.C:
         return 1e12 * problem.C  # The loss is smooth already, and needs no multipliers.
     return min(per_cap * problem.C, gentle)
@@ -38,9 +40,12 @@ def iterate(problem: Problem, point: Point, wanted: float, budget: Budget) -> No
     if problem.fixed_pull is not None:
         V[FIXED, : d + 1] = problem.fixed_pull
     G, shares = new_block(d + 1, d + 1) if d <= MOST_FOR_HESSIAN else None, np.ones(n, np.float32)
-    if G is None and not problem.squared:  # Rows made equally stiff precondition the gradients.
-        norms = problem.norms(problem.design.frame) + 1e-300
-        shares[:] = (norms.mean() / norms).clip(1e-4, 1e4)
+    if G is None:
+        V[TEMPERING, : d + 1], frame = problem.design.tempering, problem.design.frame.copy()
+        frame[SCALE] *= V[TEMPERING]
+        if not problem.squared:  # Rows made equally stiff precondition the conjugate gradients.
+            norms = problem.norms(frame) + 1e-300
+            shares[:] = (norms.mean() / norms).clip(1e-4, 1e4)
     state = problem.q, shares, point.beta, point.r, V, d, G, (*problem.loss, problem.fixed_mass)
     rows, index = problem.design.compact().block(0, n)
     overlap, steps, point.sigma = newton(

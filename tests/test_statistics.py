@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, stats
+
+import fastfisher as ff
+
+from .recipes import blobs, seeds, tables, weight_kinds, weights_for
+from .reference.discriminants import moments
+
+LAYOUTS = {
+    "C": np.ascontiguousarray,
+    "F": np.asfortranarray,
+    "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
+    "float32": lambda X: X.astype(np.float32),
+    "int16": lambda X: X.astype(np.int16),
+    "float16": lambda X: X.astype(np.float16),
+    "big-endian": lambda X: X.astype(">f8"),
+    "sparse": sparse.csc_array,
+}
+
+
+def assert_matches(found, X, y, weights=None):
+    counts, means, scatters = moments(X, y, weights)
+    size = np.abs(scatters).sum(axis=0).max()  # Rounding follows the size of the terms.
+    assert_allclose(found.counts, counts, rtol=1e-12)
+    assert_allclose(found.means, means, rtol=0, atol=1e-12 * np.abs(X).max())
+    assert_allclose(found.within_scatter, scatters.sum(axis=0), rtol=0, atol=1e-12 * size)
+    if found.per_class:
+        assert_allclose(found.class_scatters, scatters, rtol=0, atol=1e-12 * size)
+
+
+@given(tables((1, 90), (1, 5), (1, 40)), st.sampled_from(list(LAYOUTS)), weight_kinds, st.booleans())
+def test_statistics_match_the_reference(table, layout, kind, per_class):
+    X, y = np.round(30 * table[0]), table[1]  # Whole numbers survive every dtype.
+    weights = weights_for(y, kind)
+    assert_matches(ff.class_stats(LAYOUTS[layout](X), y, weights, per_class), X, y, weights)
+
+
+@pytest.mark.parametrize("per_class", [False, True])
+@pytest.mark.parametrize(("rows", "d"), [(50_000, 3), (3000, 64), (20, 300), (250, 200), (1500, 1030)])
+def test_every_route_through_blocks_and_factors(rows, d, per_class):
+    X, y = blobs(0, [rows, rows // 2, 2 * rows], d)
+    weights = weights_for(y, "whole")
+    assert_matches(ff.class_stats(X, y, weights, per_class), X, y, weights)
+
+
+@given(tables((1, 30), features=(1, 4)) | tables((2, 9), features=(140, 150)), seeds, st.booleans())
+def test_merged_statistics_equal_whole_ones(table, seed, per_class):
+    X, y = table
+    order = np.argsort(y + np.random.default_rng(seed).normal(0, 0.5, len(y)))  # Few classes a batch.
+    batches = [rows for rows in np.array_split(order, 1 + seed % 5) if len(rows)]
+    merged = sum(ff.class_stats(X[rows], y[rows], per_class=per_class) for rows in batches)
+    assert_matches(merged, X, y)
+    assert_array_equal(merged.rows, np.bincount(y))
+
+
+@given(tables())
+def test_within_and_between_add_up_to_the_total(table):
+    X, y = table
+    found, centred = ff.class_stats(X, y), X - X.mean(axis=0)
+    assert_allclose(found.within_scatter + found.between_scatter, centred.T @ centred, atol=1e-10)
+
+
+def test_a_first_row_far_out_with_little_weight_costs_no_digits():
+    X, y = blobs(1, [200, 200], 3)
+    X[0], weights = 1e9, np.r_[1e-30, np.ones(399)]
+    assert_allclose(ff.class_stats(X, y, weights).within_scatter, moments(X, y, weights)[2].sum(0), 1e-11)
+
+
+def test_the_number_of_threads_changes_nothing():
+    X, y = blobs(2, [60_000, 50_000], 12)
+    with ff.threads(1):
+        alone = ff.class_stats(X, y)
+    with ff.threads(3):
+        assert_array_equal(ff.class_stats(X, y).within_scatter, alone.within_scatter)
+
+
+@given(tables(features=(1, 20)), st.booleans())
+def test_anova_matches_scipy(table, is_sparse):
+    X, y = np.where(table[0] > -0.5, table[0], 0), table[1]
+    f, p = ff.anova(sparse.csr_array(X) if is_sparse else X, y)
+    expected = stats.f_oneway(*(X[y == k] for k in np.unique(y)))
+    assert_allclose([f, p], expected, rtol=1e-8)
+    assert_allclose(ff.anova(ff.class_stats(X, y)).f, f, rtol=1e-9)
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, sparse.csr_array])
+def test_anova_of_constant_and_separating_columns_is_finite(wrap):
+    y = np.arange(3000) % 3
+    f, p = ff.anova(wrap(np.c_[np.full(3000, 0.1), 0.1 * y + 0.7]), y)
+    assert_array_equal(f, [0, 1e32])
+    assert_array_equal(p, [1, 0])
+
+
+def test_batches_that_do_not_belong_together_are_refused():
+    X, y = blobs(3, [5, 5], 3)
+    with pytest.raises(ValueError, match="2 features"):
+        ff.class_stats(X, y) + ff.class_stats(X[:, :2], y)
+    with pytest.raises(ValueError, match="mix text and numbers"):
+        ff.class_stats(X, y) + ff.class_stats(X, y.astype(str))
