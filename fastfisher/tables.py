@@ -1,5 +1,6 @@
 """Results as text and as escaped HTML."""
 
+import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -30,26 +31,26 @@ class Table:
     title: str
     header: Sequence[Any] = ()
     rows: Sequence[Sequence[Any]] = ()
-    note: str = ""
+    note: str | Sequence[str] = ""  # One paragraph, or several.
     most_rows: int = _MOST_ROWS
 
-    def _grid(self) -> tuple[list[list[str]], list[bool], str]:
+    def _grid(self) -> tuple[list[list[str]], list[bool], list[str]]:
         """The cells as text, header first; which columns hold text; and the note."""
         shown = [row[:_MOST_COLUMNS] for row in self.rows[: self.most_rows]]
         header = self.header[:_MOST_COLUMNS]
         is_text = [
             j == 0 or any(isinstance(row[j], str) for row in shown) for j in range(len(header))
         ]
-        notes = [self.note]
+        notes = [self.note] if isinstance(self.note, str) else list(self.note)
         if len(self.rows) > len(shown):
             notes.append(f"The first {len(shown)} of {len(self.rows)} rows are shown.")
         if len(self.header) > len(header):
             notes.append(f"The first {len(header)} of {len(self.header)} columns are shown.")
         cells = [[format_cell(value) for value in row] for row in (header, *shown)]
-        return cells if shown else [], is_text, format_cell(" ".join(notes).strip())
+        return cells if shown else [], is_text, [format_cell(note) for note in notes if note]
 
     def text(self) -> str:
-        cells, is_text, note = self._grid()
+        cells, is_text, notes = self._grid()
         widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
         lines = [format_cell(self.title)]
         for row in cells:
@@ -58,10 +59,19 @@ class Table:
                 for cell, width, left in zip(row, widths, is_text, strict=True)
             ]
             lines.append(("  " + "  ".join(aligned)).rstrip())
-        return "\n".join([*lines, "  " + note] if note else lines)
+        for note in notes:
+            lines += textwrap.wrap(
+                note,
+                100,
+                initial_indent="  ",
+                subsequent_indent="    ",
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+        return "\n".join(lines)
 
     def html(self) -> str:
-        cells, is_text, note = self._grid()
+        cells, is_text, notes = self._grid()
         lines = []
         for number, row in enumerate(cells):
             tag = "td" if number else "th"
@@ -71,7 +81,9 @@ class Table:
             )
             lines.append(f"<tr>{line}</tr>")
         grid = f"<table>{''.join(lines)}</table>" if lines else ""
-        return f"<h4>{escape(self.title)}</h4>{grid}" + (f"<p>{escape(note)}</p>" if note else "")
+        return f"<h4>{escape(self.title)}</h4>{grid}" + "".join(
+            f"<p>{escape(n)}</p>" for n in notes
+        )
 
 
 def labelled(names: Iterable[Any], values: Iterable[Iterable[Any]]) -> list[list[Any]]:

@@ -12,10 +12,22 @@ from .recipes import blobs, seeds, tables, weight_kinds, weights_for
 from .reference import discriminants as plain
 
 shrinkages = st.sampled_from([0, 0.3, 1, "auto", "if_needed"])
-any_number = [ff.LDA(), ff.LDA(shrinkage="auto"), ff.QDA(), ff.MahalanobisClassifier(), ff.MahalanobisClassifier("class")]
-two_classes = [ff.FisherDiscriminant(), ff.FisherDiscriminant("min_error"), ff.RegressionClassifier()]
+any_number = [
+    ff.LDA(),
+    ff.LDA(shrinkage="auto"),
+    ff.QDA(),
+    ff.MahalanobisClassifier(),
+    ff.MahalanobisClassifier("class"),
+]
+two_classes = [
+    ff.FisherDiscriminant(),
+    ff.FisherDiscriminant("min_error"),
+    ff.RegressionClassifier(),
+]
 pairs = tables(classes=(2, 2))
-fits = st.tuples(st.sampled_from(any_number), tables((14, 40))) | st.tuples(st.sampled_from(two_classes), pairs)
+fits = st.tuples(st.sampled_from(any_number), tables((14, 40))) | st.tuples(
+    st.sampled_from(two_classes), pairs
+)
 
 
 @given(tables((15, 60), (2, 20), (1, 20)), shrinkages, weight_kinds, st.booleans(), st.booleans())
@@ -40,22 +52,43 @@ def test_lda_matches_the_reference(table, shrinkage, kind, unbiased, tilted):
     assert_allclose(model.typicality(X), stats.chi2.sf(distances, X.shape[1]), atol=1e-7)
 
 
-@given(tables((40, 90), features=(1, 18)), shrinkages, weight_kinds, st.sampled_from([0, 0.4, 1]), st.booleans())
+@given(
+    tables((40, 90), features=(1, 18)),
+    shrinkages,
+    weight_kinds,
+    st.sampled_from([0, 0.4, 1]),
+    st.booleans(),
+)
 def test_qda_matches_the_reference(table, shrinkage, kind, pooling, unbiased):
     X, y = table
-    weights, options = weights_for(y, kind), {"shrinkage": shrinkage, "pooling": pooling, "unbiased": unbiased}
+    weights, options = (
+        weights_for(y, kind),
+        {"shrinkage": shrinkage, "pooling": pooling, "unbiased": unbiased},
+    )
     model = ff.QDA(**options).fit(X, y, weights)
-    assert_allclose(model.predict_log_proba(X), plain.log_posterior(X, y, X, weights, **options), atol=1e-7)
+    assert_allclose(
+        model.predict_log_proba(X), plain.log_posterior(X, y, X, weights, **options), atol=1e-7
+    )
     assert_allclose(model.covariances_, plain.covariances(X, y, weights, **options), atol=1e-11)
 
 
-@given(tables((4, 12), features=(129, 160)), st.sampled_from([0.05, "if_needed"]), st.sampled_from([0, 0.5, 1]))
+@given(
+    tables((4, 12), features=(129, 160)),
+    st.sampled_from([0.05, "if_needed"]),
+    st.sampled_from([0, 0.5, 1]),
+)
 def test_wide_data_match_the_reference(table, shrinkage, pooling):
     X, y = table
-    model = ff.LDA(shrinkage=shrinkage) if pooling == 1 else ff.QDA(shrinkage=shrinkage, pooling=pooling)
+    model = (
+        ff.LDA(shrinkage=shrinkage)
+        if pooling == 1
+        else ff.QDA(shrinkage=shrinkage, pooling=pooling)
+    )
     new, options = X[::-1] * 0.7, {"shrinkage": shrinkage, "pooling": pooling}
     model.fit(X, y)
-    assert_allclose(model.predict_log_proba(new), plain.log_posterior(X, y, new, **options), 1e-8, 1e-7)
+    assert_allclose(
+        model.predict_log_proba(new), plain.log_posterior(X, y, new, **options), 1e-8, 1e-7
+    )
     expected = plain.distances(new, model.means_, plain.covariances(X, y, **options))
     assert_allclose(model.mahalanobis(new), expected, rtol=1e-8)
 
@@ -72,7 +105,10 @@ def test_mahalanobis_answers_the_nearest_mean(table, covariance):
 def test_row_order_units_and_offsets_change_no_score(fit, seed, offset):
     model, (X, y) = fit
     rng = np.random.default_rng(seed)
-    order, moved = rng.permutation(len(y)), (X + offset) * 10.0 ** rng.uniform(-100, 100, X.shape[1])
+    order, moved = (
+        rng.permutation(len(y)),
+        (X + offset) * 10.0 ** rng.uniform(-100, 100, X.shape[1]),
+    )
     found = clone(model).fit(moved[order], y[order]).decision_function(moved)
     assert_allclose(found, clone(model).fit(X, y).decision_function(X), atol=1e-7)
 
@@ -83,10 +119,18 @@ def test_constant_and_collinear_columns_are_ignored(fit, constant, seed):
     model = clone(model).set_params(**{k: None for k in model.get_params() if k == "shrinkage"})
     padded = np.c_[np.full(len(y), constant), X, X[:, -1], 1 - X.sum(axis=1)]
     padded = padded[:, np.random.default_rng(seed).permutation(padded.shape[1])]
-    assert_allclose(model.fit(padded, y).decision_function(padded), model.fit(X, y).decision_function(X), atol=1e-7)
+    assert_allclose(
+        model.fit(padded, y).decision_function(padded),
+        model.fit(X, y).decision_function(X),
+        atol=1e-7,
+    )
 
 
-@given(tables((14, 40), (3, 4)), st.sampled_from([ff.LDA(shrinkage=None), ff.QDA(shrinkage=None)]), st.booleans())
+@given(
+    tables((14, 40), (3, 4)),
+    st.sampled_from([ff.LDA(shrinkage=None), ff.QDA(shrinkage=None)]),
+    st.booleans(),
+)
 def test_a_separating_direction_decides_and_the_usual_rule_settles_the_rest(table, model, hidden):
     X, y = table
 
@@ -120,7 +164,9 @@ def test_a_class_without_weight_stays_and_is_never_answered(table, model):
     assert (fitted.decision_function(X)[:, 1] == np.finfo(float).min).all()
     assert not fitted.means_[1].any()
     if hasattr(fitted, "predict_proba"):
-        assert_allclose(fitted.predict_proba(X), np.insert(without.predict_proba(X), 1, 0, axis=1), atol=1e-10)
+        assert_allclose(
+            fitted.predict_proba(X), np.insert(without.predict_proba(X), 1, 0, axis=1), atol=1e-10
+        )
         assert np.isfinite(fitted.predict_log_proba(X)).all()
 
 
@@ -164,7 +210,9 @@ def test_the_summary_agrees_with_the_scores(table):
     assert_allclose(within[d:, d:], np.eye(scores.shape[1]), atol=1e-9)
     assert_allclose(summary.centroids, means[:, d:], atol=1e-9)
     assert_allclose(summary.structure, within[:d, d:] / spreads, atol=1e-9)
-    assert_allclose(summary.standardized_coefficients, summary.raw_coefficients * spreads, atol=1e-9)
+    assert_allclose(
+        summary.standardized_coefficients, summary.raw_coefficients * spreads, atol=1e-9
+    )
     tails = np.cumprod(1 / (1 + summary.eigenvalues[::-1]))[::-1]
     assert_allclose([test.statistic for test in summary.wilks], tails)
     assert_allclose(tails[0], plain.wilks(X, y, range(d)))
@@ -179,7 +227,10 @@ def test_fisher_thresholds(table, kind):
     X, y = table
     weights = weights_for(y, kind)
     w = np.ones(len(y)) if weights is None else weights
-    fitted = {rule: ff.FisherDiscriminant(rule, shrinkage=0).fit(X, y, weights) for rule in ("bayes", "midpoint", "weighted", "min_error", 0.01)}
+    fitted = {
+        rule: ff.FisherDiscriminant(rule, shrinkage=0).fit(X, y, weights)
+        for rule in ("bayes", "midpoint", "weighted", "min_error", 0.01)
+    }
     _, means, scatters = plain.moments(X, y, w * max(1, np.count_nonzero(w) / w.sum()))
     direction = np.linalg.solve(scatters.sum(axis=0), means[1] - means[0])
     along = X @ direction
@@ -187,7 +238,9 @@ def test_fisher_thresholds(table, kind):
     for model in fitted.values():
         assert_allclose(model.direction_, direction, rtol=1e-8)
         assert_array_equal(model.predict(X), along > model.threshold_)
-    assert_array_equal(fitted["bayes"].predict(X), ff.LDA(shrinkage=0).fit(X, y, weights).predict(X))
+    assert_array_equal(
+        fitted["bayes"].predict(X), ff.LDA(shrinkage=0).fit(X, y, weights).predict(X)
+    )
     assert_allclose(fitted["midpoint"].threshold_, means.mean(axis=0) @ direction, atol=1e-12)
     assert_allclose(fitted["weighted"].threshold_, np.average(along, weights=w), atol=1e-12)
     assert fitted[0.01].threshold_ == 0.01

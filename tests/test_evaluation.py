@@ -66,7 +66,9 @@ def assert_equals_refits(model, X, y, cv, weights=None, atol=1e-7):
     assert_allclose(result.decision_values, scores, rtol=1e-6, atol=atol)
     assert_array_equal(result.predictions, refit(model, X, y, pairs, weights))
     if hasattr(model, "predict_proba"):
-        assert_allclose(result.probabilities, refit(model, X, y, pairs, weights, "predict_proba"), atol=atol)
+        assert_allclose(
+            result.probabilities, refit(model, X, y, pairs, weights, "predict_proba"), atol=atol
+        )
 
 
 @pytest.mark.parametrize("cv", SPLITTERS, ids=["closed form", "merged", "compiled"])
@@ -76,7 +78,12 @@ def test_every_shortcut_equals_refitting(cv, problem, twist, kind):
     assert_equals_refits(model, TWISTS[twist](X, y), y, cv, weights_for(y, kind))
 
 
-@given(tables((5, 12), (2, 4), (10, 200)), st.sampled_from(["if_needed", 0.4, None]), st.sampled_from(SPLITTERS[:2]), weight_kinds)
+@given(
+    tables((5, 12), (2, 4), (10, 200)),
+    st.sampled_from(["if_needed", 0.4, None]),
+    st.sampled_from(SPLITTERS[:2]),
+    weight_kinds,
+)
 def test_wide_data_equal_refitting(table, shrinkage, cv, kind):
     X, y = table
     order = np.argsort(np.argsort(np.argsort(y)) % 4, kind="stable")  # Every class in every fold.
@@ -84,7 +91,9 @@ def test_wide_data_equal_refitting(table, shrinkage, cv, kind):
     assert_equals_refits(ff.LDA(shrinkage=shrinkage), X[order], y[order], cv, weights)
 
 
-@pytest.mark.parametrize("model", [ff.LDA(), ff.LDA(shrinkage=0.1), ff.FisherDiscriminant(), ff.RegressionClassifier()])
+@pytest.mark.parametrize(
+    "model", [ff.LDA(), ff.LDA(shrinkage=0.1), ff.FisherDiscriminant(), ff.RegressionClassifier()]
+)
 @pytest.mark.parametrize("column", ["one row's own", "separating", "separating but for one row"])
 def test_leaving_out_a_row_may_change_the_rank(model, column):
     X, y = blobs(0, [15, 15], 2)
@@ -92,7 +101,9 @@ def test_leaving_out_a_row_may_change_the_rank(model, column):
     assert_equals_refits(model, np.c_[X, extra], y, LeaveOneOut())
 
 
-@pytest.mark.parametrize("model", [ff.LDA(), ff.LDA(shrinkage=0.1), ff.QDA(pooling=0.5), GaussianNB(), ff.LinearSVM()])
+@pytest.mark.parametrize(
+    "model", [ff.LDA(), ff.LDA(shrinkage=0.1), ff.QDA(pooling=0.5), GaussianNB(), ff.LinearSVM()]
+)
 @pytest.mark.parametrize("cv", SPLITTERS[:2])
 def test_a_class_missing_from_a_fold_keeps_its_column(model, cv):
     X, y = blobs(1, [20, 1, 20, 20], 3)
@@ -107,7 +118,16 @@ def test_a_class_missing_from_a_fold_keeps_its_column(model, cv):
 
 @given(
     tables((8, 14), (2, 3), (2, 3)),
-    st.sampled_from([{}, {"C": 1e-3}, {"loss": "squared_hinge"}, {"standardize": True}, {"class_weight": "balanced"}, {"class_weight": {0: 2}}]),
+    st.sampled_from(
+        [
+            {},
+            {"C": 1e-3},
+            {"loss": "squared_hinge"},
+            {"standardize": True},
+            {"class_weight": "balanced"},
+            {"class_weight": {0: 2}},
+        ]
+    ),
     st.sampled_from([LeaveOneOut(), StratifiedKFold(3)]),
     st.sampled_from([None, "real"]),
 )
@@ -115,7 +135,9 @@ def test_svm_folds_equal_refitting(table, options, cv, kind):
     X, y = table
     model, weights = ff.LinearSVM(**options), weights_for(y, kind)
     expected = refit(model, X, y, cv.split(X, y), weights, "decision_function")
-    assert_allclose(ff.evaluate(model, X, y, cv, sample_weight=weights).decision_values, expected, atol=1e-5)
+    assert_allclose(
+        ff.evaluate(model, X, y, cv, sample_weight=weights).decision_values, expected, atol=1e-5
+    )
 
 
 @pytest.mark.parametrize(
@@ -138,7 +160,12 @@ def test_the_plain_path_takes_whatever_the_pipeline_does():
     X, y = blobs(3, [20, 20], 2)
     frame = pd.DataFrame({"x": np.where(X[:, 0] > 1, np.nan, X[:, 0]), "note": "text"})
     model = make_pipeline(make_column_transformer((SimpleImputer(), ["x"])), ff.LDA())
-    expected = refit(make_pipeline(SimpleImputer(), ff.LDA()), frame[["x"]].to_numpy(), y, StratifiedKFold().split(X, y))
+    expected = refit(
+        make_pipeline(SimpleImputer(), ff.LDA()),
+        frame[["x"]].to_numpy(),
+        y,
+        StratifiedKFold().split(X, y),
+    )
     assert_array_equal(ff.evaluate(model, frame, y).predictions, expected)
 
 
@@ -147,7 +174,11 @@ def test_the_plain_path_takes_whatever_the_pipeline_does():
 def test_numbered_folds_are_scikit_learn_s(table, count):
     X, y = table
     groups, model = np.arange(len(y)) % 6, ff.LDA(shrinkage=0.5)
-    for cv, splitter, given_groups in [(count, StratifiedKFold(count), None), (count, StratifiedGroupKFold(count), groups), ("loo", LeaveOneGroupOut(), groups)]:
+    for cv, splitter, given_groups in [
+        (count, StratifiedKFold(count), None),
+        (count, StratifiedGroupKFold(count), groups),
+        ("loo", LeaveOneGroupOut(), groups),
+    ]:
         if len(y) > 20:
             expected = fold_scores(model, X, y, splitter.split(X, y, given_groups))
             assert_allclose(ff.evaluate(model, X, y, cv, given_groups).fold_accuracy, expected)
@@ -159,8 +190,13 @@ def test_the_figures_are_scikit_learn_s(table):
     result = ff.evaluate(ff.LDA(), X, y)
     assert_array_equal(result.confusion, metrics.confusion_matrix(y, result.predictions))
     assert result.errors == np.sum(result.predictions != y)
-    assert_allclose(result.balanced_accuracy, metrics.balanced_accuracy_score(y, result.predictions))
-    assert_allclose([result.specificity, result.sensitivity], metrics.recall_score(y, result.predictions, average=None))
+    assert_allclose(
+        result.balanced_accuracy, metrics.balanced_accuracy_score(y, result.predictions)
+    )
+    assert_allclose(
+        [result.specificity, result.sensitivity],
+        metrics.recall_score(y, result.predictions, average=None),
+    )
     assert_allclose(result.roc_auc, metrics.roc_auc_score(y, result.decision_values))
 
 
@@ -183,13 +219,26 @@ def test_compare_tests_each_model_against_the_best():
     result = ff.compare({"weak": ff.LDA([0.97, 0.03]), "lda": ff.LDA(), "same": ff.LDA()}, X, y)
     weak, best = (result.evaluations[name].predictions == y for name in ("weak", "lda"))
     assert result.best == "lda"
-    assert_allclose(result.p_values["weak"], stats.binomtest(np.sum(weak & ~best), np.sum(weak != best)).pvalue)
-    assert_allclose(result.intervals["lda"], stats.binomtest(np.sum(~best), 160).proportion_ci(method="wilson"))
+    assert_allclose(
+        result.p_values["weak"], stats.binomtest(np.sum(weak & ~best), np.sum(weak != best)).pvalue
+    )
+    assert_allclose(
+        result.intervals["lda"], stats.binomtest(np.sum(~best), 160).proportion_ci(method="wilson")
+    )
     assert result.p_values["same"] == 1
     assert "McNemar" in repr(result)
 
 
-decoders = st.sampled_from([ff.LDA(), ff.LDA(shrinkage="auto"), ff.QDA(), ff.FisherDiscriminant(), ff.LinearSVM(), GaussianNB()])
+decoders = st.sampled_from(
+    [
+        ff.LDA(),
+        ff.LDA(shrinkage="auto"),
+        ff.QDA(),
+        ff.FisherDiscriminant(),
+        ff.LinearSVM(),
+        GaussianNB(),
+    ]
+)
 
 
 @given(decoders, seeds, scorings, st.booleans())
@@ -198,7 +247,14 @@ def test_decode_equals_a_loop_of_fits(model, seed, scoring, singular):
     X = X.reshape(-1, 3, 3)
     X = X - singular * X.mean(axis=1, keepdims=True)  # An average reference.
     pairs = list(StratifiedKFold(2).split(X, y))
-    expected = np.moveaxis([[fold_scores(model, X[..., t], y, pairs, scoring, X[..., u]) for u in range(3)] for t in range(3)], 2, 0)
+    expected = np.moveaxis(
+        [
+            [fold_scores(model, X[..., t], y, pairs, scoring, X[..., u]) for u in range(3)]
+            for t in range(3)
+        ],
+        2,
+        0,
+    )
     assert_allclose(ff.decode(model, X, y, 2, scoring=scoring, generalize=True), expected)
     assert_allclose(ff.decode(model, X, y, 2, scoring=scoring), expected.diagonal(axis1=1, axis2=2))
 
@@ -206,7 +262,9 @@ def test_decode_equals_a_loop_of_fits(model, seed, scoring, singular):
 @pytest.mark.parametrize("generalize", [False, True])
 def test_one_row_folds_are_pooled(generalize):
     X, y = blobs(7, [12, 12], 4)
-    found = ff.decode(ff.LDA(), X.reshape(24, 2, 2), y, "loo", scoring="roc_auc", generalize=generalize)
+    found = ff.decode(
+        ff.LDA(), X.reshape(24, 2, 2), y, "loo", scoring="roc_auc", generalize=generalize
+    )
     assert found.shape == (1, 2, 2)[: 2 + generalize]
     assert_allclose(found.flat[0], ff.evaluate(ff.LDA(), X[:, ::2], y, "loo").roc_auc)
 
@@ -214,9 +272,15 @@ def test_one_row_folds_are_pooled(generalize):
 @given(decoders, seeds, scorings)
 def test_searchlight_equals_a_loop_of_fits(model, seed, scoring):
     X, y = blobs(seed, [15, 18], 70)
-    near = np.eye(3, 70, dtype=bool) | (np.random.default_rng(seed).random((3, 70)) < [[0], [0.1], [1]])
-    expected = [fold_scores(model, X[:, row], y, StratifiedKFold(2).split(X, y), scoring) for row in near]
-    assert_allclose(ff.searchlight(model, X, y, sparse.lil_array(near), 2, scoring=scoring).T, expected)
+    near = np.eye(3, 70, dtype=bool) | (
+        np.random.default_rng(seed).random((3, 70)) < [[0], [0.1], [1]]
+    )
+    expected = [
+        fold_scores(model, X[:, row], y, StratifiedKFold(2).split(X, y), scoring) for row in near
+    ]
+    assert_allclose(
+        ff.searchlight(model, X, y, sparse.lil_array(near), 2, scoring=scoring).T, expected
+    )
 
 
 @given(tables(), st.booleans())
@@ -224,11 +288,17 @@ def test_patterns_are_the_covariance_times_the_weights(table, is_sparse):
     X, y = table
     model = ff.LDA().fit(X, y)
     expected = model.coef_ @ np.atleast_2d(np.cov(X.T))
-    assert_allclose(ff.patterns(model, sparse.csr_array(X) if is_sparse else X), expected, atol=1e-10)
-    assert_allclose(ff.patterns(make_pipeline(StandardScaler(), ff.LDA()).fit(X, y), X), expected, atol=1e-9)
+    assert_allclose(
+        ff.patterns(model, sparse.csr_array(X) if is_sparse else X), expected, atol=1e-10
+    )
+    assert_allclose(
+        ff.patterns(make_pipeline(StandardScaler(), ff.LDA()).fit(X, y), X), expected, atol=1e-9
+    )
 
 
-@given(tables(classes=(2, 2), features=(2, 6)) | tables(classes=(2, 2), features=(130, 140)), scorings)
+@given(
+    tables(classes=(2, 2), features=(2, 6)) | tables(classes=(2, 2), features=(130, 140)), scorings
+)
 def test_tuned_models_equal_a_grid_search(table, scoring):
     X, y = table
     pairs = list(StratifiedKFold(3).split(X, y))
@@ -237,12 +307,20 @@ def test_tuned_models_equal_a_grid_search(table, scoring):
         (lda, lambda g: ff.LDA(shrinkage=g), lda.shrinkages_, lda.shrinkage_, max),
         (svm, ff.LinearSVM, svm.Cs_, svm.C_, min),
     ]:
-        expected = np.array([fold_scores(make(value), X, y, pairs, scoring) for value in candidates]).T
-        if all(np.abs(make(value).fit(X[a], y[a]).coef_).max() > 1e-6 for value in candidates for a, _ in pairs):
+        expected = np.array(
+            [fold_scores(make(value), X, y, pairs, scoring) for value in candidates]
+        ).T
+        if all(
+            np.abs(make(value).fit(X[a], y[a]).coef_).max() > 1e-6
+            for value in candidates
+            for a, _ in pairs
+        ):
             assert_allclose(tuned.scores_, expected)  # With w = 0 every score ties, to rounding.
         means = tuned.scores_.mean(axis=0)
         assert chosen == pick(candidates[means > means.max() - 1e-12])
-        assert_allclose(tuned.decision_function(X), make(chosen).fit(X, y).decision_function(X), atol=1e-7)
+        assert_allclose(
+            tuned.decision_function(X), make(chosen).fit(X, y).decision_function(X), atol=1e-7
+        )
 
 
 DESIGNS = {
@@ -273,8 +351,12 @@ def test_permutations_keep_their_level_and_find_a_strong_effect(design):
 def test_permutations_equal_the_plain_path(design, scoring):
     (cv, groups), y = DESIGNS[design], np.arange(48) % 2
     X, plain = blobs(9, [24, 24], 3)[0], make_pipeline(FunctionTransformer(), ff.LDA())
-    fast, slow = (ff.permutation_test(model, X, y, cv, groups, 4, scoring, 0) for model in (ff.LDA(), plain))
-    assert_allclose([fast.score, fast.p_value, *fast.null_scores], [slow.score, slow.p_value, *slow.null_scores])
+    fast, slow = (
+        ff.permutation_test(model, X, y, cv, groups, 4, scoring, 0) for model in (ff.LDA(), plain)
+    )
+    assert_allclose(
+        [fast.score, fast.p_value, *fast.null_scores], [slow.score, slow.p_value, *slow.null_scores]
+    )
 
 
 def test_permutations_over_time_are_corrected_by_the_maximum():

@@ -14,7 +14,14 @@ from .recipes import blobs
 
 X, Y = blobs(0, [20, 25], 3)
 NAMES = ["width", "depth", "mass"]
-MODELS = [ff.LDA(), ff.QDA(), ff.FisherDiscriminant(), ff.MahalanobisClassifier(), ff.RegressionClassifier(), ff.LinearSVM()]
+MODELS = [
+    ff.LDA(),
+    ff.QDA(),
+    ff.FisherDiscriminant(),
+    ff.MahalanobisClassifier(),
+    ff.RegressionClassifier(),
+    ff.LinearSVM(),
+]
 each_model = pytest.mark.parametrize("model", MODELS, ids=repr)
 
 
@@ -30,7 +37,9 @@ def read_only(rows):
     return rows
 
 
-@pytest.mark.parametrize("rows", [30, 60_000])  # Small frames are copied, large ones read by column.
+@pytest.mark.parametrize(
+    "rows", [30, 60_000]
+)  # Small frames are copied, large ones read by column.
 @pytest.mark.parametrize(
     "convert",
     [
@@ -56,11 +65,25 @@ def test_every_kind_of_table_gives_the_same_model(convert, rows):
 
 
 label_lists = st.one_of(
-    *(st.lists(values, min_size=1, max_size=300) for values in (st.integers(-3, 300), st.integers(-(2**62), 2**62), st.booleans(), st.sampled_from([-1.0, 0.0, -0.0, 2.0, 1e9]), st.text("abé中", max_size=4)))
+    *(
+        st.lists(values, min_size=1, max_size=300)
+        for values in (
+            st.integers(-3, 300),
+            st.integers(-(2**62), 2**62),
+            st.booleans(),
+            st.sampled_from([-1.0, 0.0, -0.0, 2.0, 1e9]),
+            st.text("abé中", max_size=4),
+        )
+    )
 )
 
 
-@given(label_lists, st.sampled_from([list, np.array, lambda y: np.array(y, dtype=object), pd.Series, pd.Categorical, pl.Series]))
+@given(
+    label_lists,
+    st.sampled_from(
+        [list, np.array, lambda y: np.array(y, dtype=object), pd.Series, pd.Categorical, pl.Series]
+    ),
+)
 def test_labels_are_coded_as_numpy_would(labels, convert):
     classes, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
     stats = ff.class_stats(codes[:, None].astype(float), convert(labels))
@@ -169,7 +192,11 @@ def test_bad_parameters_are_named(model, message):
 
 def test_a_failed_batch_is_not_kept():
     model = ff.LDA().partial_fit(X, Y)
-    for rows, labels, classes in [(with_cell(np.nan), Y, None), (X[:, :2], Y, None), (X, Y + 1, [0, 1])]:
+    for rows, labels, classes in [
+        (with_cell(np.nan), Y, None),
+        (X[:, :2], Y, None),
+        (X, Y + 1, [0, 1]),
+    ]:
         with pytest.raises(ValueError, match=r"row 7|2 features|label 2"):
             model.partial_fit(rows, labels, classes)
     assert_allclose(model.coef_, ff.LDA().fit(X, Y).coef_)

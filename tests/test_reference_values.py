@@ -57,7 +57,9 @@ def test_leave_one_out_equals_mass(name, key):
     model = (ff.QDA if key == "qda" else ff.LDA)(priors=r["priors"])
     expected = np.array(r["loo_posterior"], dtype=float)
     known = ~np.isnan(expected[:, 0])
-    assert_allclose(ff.evaluate(model, X, y, cv="loo").probabilities[known], expected[known], atol=1e-8)
+    assert_allclose(
+        ff.evaluate(model, X, y, cv="loo").probabilities[known], expected[known], atol=1e-8
+    )
 
 
 @each_table
@@ -100,7 +102,9 @@ def test_the_study_s_fisher_discriminant():
     summary, test = model.summary(), dict(exact["hotelling"])
     assert errors(model) == 9
     assert_allclose(498 * model.direction_, exact["direction"], rtol=1e-8)
-    assert_allclose(498 * model.threshold_, np.mean(exact["min_error_threshold_interval"]), rtol=1e-8)
+    assert_allclose(
+        498 * model.threshold_, np.mean(exact["min_error_threshold_interval"]), rtol=1e-8
+    )
     assert_fields(summary, {"distance_squared": exact["d2"], "t_squared": test.pop("t2"), **test})
     assert_allclose(498 * ff.contributions(model), exact["contributions"], rtol=1e-8)
     selector = ff.ContributionSelector(ff.FisherDiscriminant(), 5).fit(WDBC.X, WDBC.y)
@@ -124,7 +128,9 @@ def test_the_study_s_regression():
 def test_the_study_s_hard_margin(solver):
     model, exact = ff.LinearSVM(C=np.inf, solver=solver).fit(WDBC.X, WDBC.y), STUDY["svm_hard"]
     assert_allclose(-model.coef_[0], exact["w"], rtol=1e-7)
-    assert_allclose([-model.intercept_[0], *model.margin_], [exact["b"], exact["margin_width"]], rtol=1e-7)
+    assert_allclose(
+        [-model.intercept_[0], *model.margin_], [exact["b"], exact["margin_width"]], rtol=1e-7
+    )
     assert model.support_.tolist() == exact["support_index"]
     assert_allclose(np.abs(model.dual_coef_[0]), exact["alpha"], rtol=1e-6)
     assert malignant(model) == exact["test_malignant_index"]
@@ -133,7 +139,10 @@ def test_the_study_s_hard_margin(solver):
 def test_the_hard_margin_left_out_and_cut_down():
     hard, six = ff.LinearSVM(C=np.inf), STUDY["svm_hard"]["top6_index"]
     assert ff.evaluate(hard, WDBC.X, WDBC.y, cv="loo").errors == 29
-    assert ff.ContributionSelector(hard, 6).fit(WDBC.X, WDBC.y).get_support(indices=True).tolist() == six
+    assert (
+        ff.ContributionSelector(hard, 6).fit(WDBC.X, WDBC.y).get_support(indices=True).tolist()
+        == six
+    )
     with pytest.raises(ff.NotSeparableError) as caught:
         hard.fit(WDBC.X[:, six], WDBC.y)
     points = [caught.value.weights[WDBC.y == k] @ WDBC.X[WDBC.y == k][:, six] for k in "BM"]
@@ -145,7 +154,9 @@ def test_the_study_s_soft_margins(key):
     exact, columns = STUDY[key], STUDY[key]["feature_index"]
     model = ff.LinearSVM(standardize="standardised" in key).fit(WDBC.X[:, columns], WDBC.y)
     assert_allclose(model.objective_, [exact["objective"]], rtol=1e-10)
-    assert_allclose(-model.decision_function(WDBC.X_new[:, columns]), exact["test_scores"], atol=1e-7)
+    assert_allclose(
+        -model.decision_function(WDBC.X_new[:, columns]), exact["test_scores"], atol=1e-7
+    )
     assert model.support_.tolist() == exact["support_index"]
 
 

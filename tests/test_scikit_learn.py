@@ -17,7 +17,13 @@ import fastfisher as ff
 
 from .recipes import blobs
 
-LINEAR = [ff.LDA(), ff.MahalanobisClassifier(), ff.FisherDiscriminant(), ff.RegressionClassifier(), ff.LinearSVM()]
+LINEAR = [
+    ff.LDA(),
+    ff.MahalanobisClassifier(),
+    ff.FisherDiscriminant(),
+    ff.RegressionClassifier(),
+    ff.LinearSVM(),
+]
 SELECTORS = [ff.StepwiseSelector(1), ff.BestSubsetSelector(1), ff.ContributionSelector(ff.LDA(), 1)]
 ESTIMATORS = [*LINEAR, ff.QDA(), ff.QDA(pooling=0.1), ff.LDACV(), ff.LinearSVMCV(Cs=3), *SELECTORS]
 
@@ -45,8 +51,14 @@ def test_column_names_are_kept_and_checked(estimator):
 @pytest.mark.parametrize("model", [*LINEAR, ff.QDA()], ids=repr)
 def test_meta_estimators(model):
     X, y = blobs(0, [80, 70], 4, apart=1.5)
-    wrappers = [AdaBoostClassifier(model, n_estimators=4), BaggingClassifier(model, 4, random_state=0), CalibratedClassifierCV(model)]
-    wrappers += [make_pipeline(SelectKBest(ff.anova, k=3), model)] + [RFE(model)] * (model in LINEAR)
+    wrappers = [
+        AdaBoostClassifier(model, n_estimators=4),
+        BaggingClassifier(model, 4, random_state=0),
+        CalibratedClassifierCV(model),
+    ]
+    wrappers += [make_pipeline(SelectKBest(ff.anova, k=3), model)] + [RFE(model)] * (
+        model in LINEAR
+    )
     for wrapper in wrappers:
         assert pickle.loads(pickle.dumps(wrapper.fit(X, y))).score(X, y) > 0.8
 
@@ -54,7 +66,10 @@ def test_meta_estimators(model):
 def test_grid_search_in_worker_processes():
     X, y = blobs(1, [40, 40], 4)
     grid = {"lda__shrinkage": [None, 0.5]}
-    found = [GridSearchCV(make_pipeline(StandardScaler(), ff.LDA()), grid, n_jobs=n).fit(X, y) for n in (1, 2)]
+    found = [
+        GridSearchCV(make_pipeline(StandardScaler(), ff.LDA()), grid, n_jobs=n).fit(X, y)
+        for n in (1, 2)
+    ]
     assert_allclose(*(search.cv_results_["mean_test_score"] for search in found))
 
 

@@ -34,7 +34,11 @@ def test_best_subsets_equal_exhaustive_search(table, size, awkward):
     found = ff.BestSubsetSelector(size).fit(X, y)
     assert found.proven_
     for s in range(1, size + 1):
-        subsets = [c for c in combinations(range(X.shape[1]), s) if np.linalg.matrix_rank(X[:, c] - X[0, c]) == s]
+        subsets = [
+            c
+            for c in combinations(range(X.shape[1]), s)
+            if np.linalg.matrix_rank(X[:, c] - X[0, c]) == s
+        ]
         least = min(wilks(X, y, columns) for columns in subsets)
         assert_allclose([found.wilks_[s], wilks(X, y, found.subsets_[s])], least, rtol=1e-8)
 
@@ -46,7 +50,9 @@ def test_best_groups_equal_exhaustive_search(table, seed):
     names = np.unique(groups)
     found = ff.BestSubsetSelector(1 + seed % len(names), feature_groups=groups).fit(X, y)
     for size, columns in found.subsets_.items():
-        unions = [np.flatnonzero(np.isin(groups, chosen)).tolist() for chosen in combinations(names, size)]
+        unions = [
+            np.flatnonzero(np.isin(groups, chosen)).tolist() for chosen in combinations(names, size)
+        ]
         assert columns == min(unions, key=lambda union: wilks(X, y, union))
         assert_allclose(found.wilks_[size], wilks(X, y, columns), rtol=1e-8)
 
@@ -60,10 +66,18 @@ def test_a_search_cut_short_says_so_and_is_no_worse_than_forward_steps():
         assert found.wilks_[size] <= step.wilks * (1 + 1e-9)
 
 
-@given(tables(features=(2, 9)).map(correlated), st.sampled_from(["forward", "backward", "both"]), st.sampled_from([(), (1,)]))
+@given(
+    tables(features=(2, 9)).map(correlated),
+    st.sampled_from(["forward", "backward", "both"]),
+    st.sampled_from([(), (1,)]),
+)
 def test_every_step_is_the_textbook_one(table, direction, keep):
     X, y = table
-    selector, d, k = ff.StepwiseSelector(direction=direction, keep=keep).fit(X, y), X.shape[1], y.max() + 1
+    selector, d, k = (
+        ff.StepwiseSelector(direction=direction, keep=keep).fit(X, y),
+        X.shape[1],
+        y.max() + 1,
+    )
     chosen = set(range(d) if direction == "backward" else keep)
 
     def best_move(adding):
@@ -76,7 +90,9 @@ def test_every_step_is_the_textbook_one(table, direction, keep):
         return j, after, f, stats.f.sf(f, k - 1, df2)
 
     for step in selector.steps_:
-        assert_allclose([step.feature, step.wilks, step.f, step.p_value], best_move(step.added), 1e-6, 1e-9)
+        assert_allclose(
+            [step.feature, step.wilks, step.f, step.p_value], best_move(step.added), 1e-6, 1e-9
+        )
         assert step.p_value <= 0.05 if step.added else step.p_value > 0.10
         chosen ^= {step.feature}
     assert kept(selector) == sorted(chosen)
@@ -84,10 +100,21 @@ def test_every_step_is_the_textbook_one(table, direction, keep):
     assert direction == "forward" or best_move(False)[3] <= 0.10
 
 
-@pytest.mark.parametrize("selector", [ff.StepwiseSelector(2), ff.StepwiseSelector(2, "backward"), ff.StepwiseSelector(2, "both"), ff.BestSubsetSelector(2), ff.ContributionSelector(ff.LDA(), 2)])
+@pytest.mark.parametrize(
+    "selector",
+    [
+        ff.StepwiseSelector(2),
+        ff.StepwiseSelector(2, "backward"),
+        ff.StepwiseSelector(2, "both"),
+        ff.BestSubsetSelector(2),
+        ff.ContributionSelector(ff.LDA(), 2),
+    ],
+)
 def test_awkward_columns_and_names(selector):
     X, y = blobs(0, [30, 30], 3)
-    frame = pd.DataFrame(np.c_[np.ones(60), X, X[:, 0], y], columns=["one", "a", "b", "c", "twin", "leak"])
+    frame = pd.DataFrame(
+        np.c_[np.ones(60), X, X[:, 0], y], columns=["one", "a", "b", "c", "twin", "leak"]
+    )
     names = selector.fit(frame, y).get_feature_names_out().tolist()
     assert len(names) == 2
     assert "leak" in names
@@ -117,7 +144,9 @@ def test_contributions_layer_by_layer(table, step):
         shares = model.coef_[0] * gap[columns]
         assert_allclose(ff.contributions(model, X[:, columns], y), shares, atol=1e-12)
         columns = np.sort(columns[np.argsort(np.abs(shares))[min(step, len(columns) - 2) :]])
-    assert kept(ff.ContributionSelector(LogisticRegression(), 2, step).fit(X, y)) == columns.tolist()
+    assert (
+        kept(ff.ContributionSelector(LogisticRegression(), 2, step).fit(X, y)) == columns.tolist()
+    )
 
 
 @pytest.mark.parametrize(

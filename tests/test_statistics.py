@@ -32,7 +32,9 @@ def assert_matches(found, X, y, weights=None):
         assert_allclose(found.class_scatters, scatters, rtol=0, atol=1e-12 * size)
 
 
-@given(tables((1, 90), (1, 5), (1, 40)), st.sampled_from(list(LAYOUTS)), weight_kinds, st.booleans())
+@given(
+    tables((1, 90), (1, 5), (1, 40)), st.sampled_from(list(LAYOUTS)), weight_kinds, st.booleans()
+)
 def test_statistics_match_the_reference(table, layout, kind, per_class):
     X, y = np.round(30 * table[0]), table[1]  # Whole numbers survive every dtype.
     weights = weights_for(y, kind)
@@ -40,7 +42,9 @@ def test_statistics_match_the_reference(table, layout, kind, per_class):
 
 
 @pytest.mark.parametrize("per_class", [False, True])
-@pytest.mark.parametrize(("rows", "d"), [(50_000, 3), (3000, 64), (20, 300), (250, 200), (1500, 1030)])
+@pytest.mark.parametrize(
+    ("rows", "d"), [(50_000, 3), (3000, 64), (20, 300), (250, 200), (1500, 1030)]
+)
 def test_every_route_through_blocks_and_factors(rows, d, per_class):
     X, y = blobs(0, [rows, rows // 2, 2 * rows], d)
     weights = weights_for(y, "whole")
@@ -50,7 +54,9 @@ def test_every_route_through_blocks_and_factors(rows, d, per_class):
 @given(tables((1, 30), features=(1, 4)) | tables((2, 9), features=(140, 150)), seeds, st.booleans())
 def test_merged_statistics_equal_whole_ones(table, seed, per_class):
     X, y = table
-    order = np.argsort(y + np.random.default_rng(seed).normal(0, 0.5, len(y)))  # Few classes a batch.
+    order = np.argsort(
+        y + np.random.default_rng(seed).normal(0, 0.5, len(y))
+    )  # Few classes a batch.
     batches = [rows for rows in np.array_split(order, 1 + seed % 5) if len(rows)]
     merged = sum(ff.class_stats(X[rows], y[rows], per_class=per_class) for rows in batches)
     assert_matches(merged, X, y)
@@ -67,7 +73,9 @@ def test_within_and_between_add_up_to_the_total(table):
 def test_a_first_row_far_out_with_little_weight_costs_no_digits():
     X, y = blobs(1, [200, 200], 3)
     X[0], weights = 1e9, np.r_[1e-30, np.ones(399)]
-    assert_allclose(ff.class_stats(X, y, weights).within_scatter, moments(X, y, weights)[2].sum(0), 1e-11)
+    assert_allclose(
+        ff.class_stats(X, y, weights).within_scatter, moments(X, y, weights)[2].sum(0), 1e-11
+    )
 
 
 def test_the_number_of_threads_changes_nothing():

@@ -43,8 +43,19 @@ def assert_certified(model, X, y, weights=None, tol=1e-4):
     return primal
 
 
-@given(pairs, st.sampled_from(list(TWISTS)), st.integers(-6, 9), losses, solvers, st.booleans(), weight_kinds, st.booleans())
-def test_small_problems_reach_clarabel_s_optimum(table, twist, decade, loss, solver, intercept, kind, is_sparse):
+@given(
+    pairs,
+    st.sampled_from(list(TWISTS)),
+    st.integers(-6, 9),
+    losses,
+    solvers,
+    st.booleans(),
+    weight_kinds,
+    st.booleans(),
+)
+def test_small_problems_reach_clarabel_s_optimum(
+    table, twist, decade, loss, solver, intercept, kind, is_sparse
+):
     X, y = TWISTS[twist](*table)
     weights = weights_for(y, kind)
     weights = np.ones(len(y)) if weights is None else weights + (np.bincount(y, weights)[y] == 0)
@@ -96,12 +107,19 @@ def test_a_large_hard_margin_is_found_or_disproved():
 
 
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
-@pytest.mark.parametrize(("solver", "n", "scale"), [("cd", 4000, 1), ("newton", 4000, 1), ("auto", 3500, 1e3), ("auto", 300, 1)])
+@pytest.mark.parametrize(
+    ("solver", "n", "scale"),
+    [("cd", 4000, 1), ("newton", 4000, 1), ("auto", 3500, 1e3), ("auto", 300, 1)],
+)
 def test_wide_sparse_problems_are_certified(solver, n, scale, loss):
     rng = np.random.default_rng(2)
-    X = sparse.hstack([sparse.random(n, 5000, 0.003, rng=rng), scale * rng.random((n, 1))], format="csr")
+    X = sparse.hstack(
+        [sparse.random(n, 5000, 0.003, rng=rng), scale * rng.random((n, 1))], format="csr"
+    )
     y = (X[:, :-1] @ rng.standard_normal(5000) + rng.standard_normal(n) > 0.5).astype(int)
-    assert_certified(ff.LinearSVM(loss=loss, solver=solver).fit(X, y), X, y, tol=1e-4 if n > 300 else 1e-10)
+    assert_certified(
+        ff.LinearSVM(loss=loss, solver=solver).fit(X, y), X, y, tol=1e-4 if n > 300 else 1e-10
+    )
 
 
 @pytest.mark.parametrize("layout", [np.asfortranarray, np.float32, np.float16])
@@ -117,7 +135,11 @@ def test_many_classes_are_each_against_the_rest(table, loss):
     X, y = table
     model = ff.LinearSVM(loss=loss).fit(X, y)
     for k in np.unique(y):
-        assert_allclose(model.decision_function(X)[:, k], ff.LinearSVM(loss=loss).fit(X, y == k).decision_function(X), atol=1e-7)
+        assert_allclose(
+            model.decision_function(X)[:, k],
+            ff.LinearSVM(loss=loss).fit(X, y == k).decision_function(X),
+            atol=1e-7,
+        )
     assert_allclose(model.dual_coef_ @ X[model.support_], model.coef_, atol=1e-5)
     absent = ff.LinearSVM(loss=loss).fit(X, y, y != 1)
     assert (absent.decision_function(X)[:, 1] == np.finfo(float).min).all()
@@ -132,7 +154,9 @@ def test_standardize_and_class_weights_equal_doing_it_by_hand(table, kind, inter
     scaled = (X - intercept * mean) / np.sqrt(np.average((X - mean) ** 2, axis=0, weights=w))
     model = ff.LinearSVM(fit_intercept=intercept, class_weight="balanced", standardize=True)
     model.fit(sparse.csc_array(X) if is_sparse else X, y, weights)
-    by_hand = ff.LinearSVM(fit_intercept=intercept).fit(scaled, y, w * (w.sum() / 2 / np.bincount(y, w))[y])
+    by_hand = ff.LinearSVM(fit_intercept=intercept).fit(
+        scaled, y, w * (w.sum() / 2 / np.bincount(y, w))[y]
+    )
     assert_allclose(model.decision_function(X), by_hand.decision_function(scaled), atol=1e-5)
     assert_allclose(model.objective_, by_hand.objective_, rtol=1e-9)
 

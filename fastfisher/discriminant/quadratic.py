@@ -83,13 +83,22 @@ def quadratic_scores(distances: Array, offset: Any = 0.0) -> Array:
 class QuadraticSolution:
     """Each class's whitening, and the scores that follow."""
 
-    def __init__(self, stats: ClassStats, settings: Settings, remedies: tuple[str, str]) -> None:
-        """`remedies` say what helps a class with a constant column, and one with collinear ones."""
+    def __init__(
+        self,
+        stats: ClassStats,
+        settings: Settings,
+        remedies: tuple[str, str],
+        shrinkages: Array | None = None,
+    ) -> None:
+        """`remedies` say what helps a class with a constant column, and one with collinear ones.
+        `shrinkages`, one a class, replace the setting."""
         self.stats, self.settings, self.remedies = stats, settings, remedies
         self.pooled = pooled_covariance(stats, settings.unbiased)
         self.priors = settings.priors_for(stats.counts)
         self.covariances = {k: self._covariance(k) for k in np.flatnonzero(stats.counts).tolist()}
-        self.whitenings = self._whitenings()
+        self.whitenings = self._whitenings(
+            np.full(len(self.priors), settings.shrinkage) if shrinkages is None else shrinkages
+        )
         self.distances = ClassDistances(stats.means, self.whitenings)
 
         self.shrinkage, log_dets = np.zeros((2, len(stats.classes)))
@@ -112,7 +121,7 @@ class QuadraticSolution:
         mixed = combine([stats.scatters[k].scaled(1 - pooling), shared])
         return Covariance(mixed, divisor, self.pooled.dof, *own)
 
-    def _whitenings(self) -> dict[int, Whitening]:
+    def _whitenings(self, shrinkages: Array) -> dict[int, Whitening]:
         whitenings = {}
         for k, covariance in self.covariances.items():
             constant = (covariance.scales == 0) & (self.pooled.scales > 0)
@@ -120,7 +129,7 @@ class QuadraticSolution:
                 column = Matrix(self.stats.means, self.stats.feature_names)
                 fault = f"is constant in {column.column_name(int(constant.argmax()))}"
                 self._refuse(k, fault, self.remedies[0])
-            whitenings[k] = covariance.whitening(self.settings.shrinkage)
+            whitenings[k] = covariance.whitening(float(shrinkages[k]))
 
         if any(whitening.rank < self.pooled.n_varying for whitening in whitenings.values()):
             shared = self.pooled.whitening(0.0)

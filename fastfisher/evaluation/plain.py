@@ -11,6 +11,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from ..inputs.labels import codes_among
+from ..inputs.matrix import Matrix
 from ..kernels.jit import Array
 from ..rules import LOWEST
 from .folds import Folds
@@ -33,6 +34,8 @@ def refit_clones(model: Any, task: Task, folds: Folds) -> HeldOut:
 
 
 def _take(X: Any, rows: Array) -> Any:
+    if isinstance(X, Matrix):
+        return X.take(rows)
     return [X[i] for i in rows] if isinstance(X, list | tuple) else getattr(X, "iloc", X)[rows]
 
 

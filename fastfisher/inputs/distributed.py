@@ -36,10 +36,9 @@ def _lengths(collection: Any) -> tuple:
 
 
 def _blocks(collection: Any) -> list:
-    # Arrays keep their tasks' names unoptimised, so X and y still share what they come from.
-    if _is_array(collection):
-        return collection.to_delayed(optimize_graph=False).ravel().tolist()
-    return list(collection.to_delayed())
+    # Optimised apart, X and y would be partitioned differently and no longer share their source.
+    blocks = collection.to_delayed(optimize_graph=False)
+    return blocks.ravel().tolist() if _is_array(collection) else blocks
 
 
 def _counted(collection: Any) -> tuple[int, ...]:
@@ -61,10 +60,10 @@ def _aligned_blocks(X: Any, column: Any, name: str) -> list:
         if len(ours) == len(theirs) and (ours == theirs or np.isnan(sum(ours) + sum(theirs))):
             return _blocks(column)  # Unknown lengths are compared when the blocks exist.
         if np.isnan(sum(theirs)):
-            raise ValueError(
-                f"The chunks of X and {name} do not line up: X has {len(ours)} and {name} has "
-                f"{len(theirs)}, of unknown sizes. Take both from one dataframe, or call "
-                "compute_chunk_sizes() or to_dask_array(lengths=True)."
+            blocks = zip(_blocks(column), _counted(column), strict=True)
+            as_labels = dask.delayed(np.asarray)
+            column = da.concatenate(
+                [da.from_delayed(as_labels(b), (n,), object) for b, n in blocks]
             )
     lengths = _counted(X)
     if sum(lengths) != len(column):

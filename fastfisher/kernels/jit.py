@@ -4,7 +4,8 @@ import os
 import threading
 import zlib
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -57,7 +58,7 @@ def by_storage(dense: Function, sparse: Function) -> Function:
     return cast(Function, either)
 
 
-def is_ours(compile_event: event.Event) -> bool:
+def _is_ours(compile_event: event.Event) -> bool:
     """Whether a "numba:compile" event is about one of this package's kernels."""
     return bool(compile_event.data["dispatcher"].py_func.__module__.startswith(__package__))
 
@@ -88,7 +89,7 @@ class _CacheGuard(threading.local):
             self.held = None
 
 
-class Listener(event.Listener):
+class _Listener(event.Listener):
     """Calls `start` and `end` with the Numba events that it is registered for."""
 
     def __init__(self, start: Callable[[Any], Any], end: Callable[[Any], Any] = lambda _: None):
@@ -109,10 +110,18 @@ def _enter_compiler(_: event.Event) -> None:
 
 
 def _start_compiling(happened: event.Event) -> None:
-    if is_ours(happened):
+    if _is_ours(happened):
         _guard.take(happened.data["dispatcher"].stats.cache_path)
 
 
 # Numba saves after "compile" ends but before it lets go of its (re-entrant) compiler lock.
-event.register("numba:compiler_lock", Listener(_enter_compiler, lambda _: _guard.leave()))
-event.register("numba:compile", Listener(_start_compiling))
+event.register("numba:compiler_lock", _Listener(_enter_compiler, lambda _: _guard.leave()))
+event.register("numba:compile", _Listener(_start_compiling))
+
+
+def on_first_compilation(call: Callable[[], Any]) -> AbstractContextManager:
+    """Inside this block, `call` runs when the first kernel starts to compile."""
+    once = cache(call)
+    return event.install_listener(
+        "numba:compile", _Listener(lambda happened: _is_ours(happened) and once())
+    )

@@ -63,7 +63,9 @@ def _iterative_step(
         mean += work[diagonal, j] * V[TEMPERING, j] ** 2 / max(len(index), 1)
     ridge = 1e-3 * slope if work[diagonal, d] == 0 else 0.0
     for j in range(d):
-        work[diagonal, j] = 1.0 / (1.0 + work[diagonal, j]) if jacobi else V[TEMPERING, j] ** 2 / mean
+        work[diagonal, j] = (
+            1.0 / (1.0 + work[diagonal, j]) if jacobi else V[TEMPERING, j] ** 2 / mean
+        )
     work[diagonal, d] = 1.0 / (work[diagonal, d] + ridge)
     add_row(work, residual, -1.0, V, GRADIENT, 0, width)
     scale_row(V, STEP, 0.0, width)

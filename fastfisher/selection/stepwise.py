@@ -176,6 +176,11 @@ class StepwiseSelector(WilksSelector):
         return self._keep({*state.chosen, *keep}, stats.n_features, stats.feature_names)
 
 
+def forward_steps(stats: ClassStats, most: int) -> list[Step]:
+    """That many forward steps, or as many as the rank allows."""
+    return _forward(_Sweep(stats), [], most, 1.0, 1.0)
+
+
 def _forward(state: _Sweep, keep: list[int], size: int | None, enter: float, leave: float) -> list:
     steps, best = [], {}  # The least lambda so far by size. A removal must beat it, so none cycles.
     while size is None or len(state.chosen) < size:

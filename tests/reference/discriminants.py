@@ -39,15 +39,23 @@ def covariances(X, y, weights=None, shrinkage=0, pooling=1.0, unbiased=True):
     pooled, pooled_dof = covariance(scatters.sum(axis=0), w, len(counts), unbiased)
     if pooling == 1:
         return np.array([shrunk(pooled, pooled_dof, shrinkage)] * len(counts))
-    own = [covariance(s, w[y == k], 1, unbiased) for s, k in zip(scatters, np.unique(y), strict=True)]
+    own = [
+        covariance(s, w[y == k], 1, unbiased) for s, k in zip(scatters, np.unique(y), strict=True)
+    ]
     return np.array(
-        [shrunk((1 - pooling) * c + pooling * pooled, pooled_dof if pooling else dof, shrinkage) for c, dof in own]
+        [
+            shrunk((1 - pooling) * c + pooling * pooled, pooled_dof if pooling else dof, shrinkage)
+            for c, dof in own
+        ]
     )
 
 
 def distances(X_new, means, matrices):
     return np.column_stack(
-        [np.sum((X_new - m) * np.linalg.solve(c, (X_new - m).T).T, axis=1) for m, c in zip(means, matrices, strict=True)]
+        [
+            np.sum((X_new - m) * np.linalg.solve(c, (X_new - m).T).T, axis=1)
+            for m, c in zip(means, matrices, strict=True)
+        ]
     )
 
 

@@ -29,5 +29,9 @@ def solve(X, signs, caps, loss="hinge", intercept=True):
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-12
     P = sparse.diags(np.r_[np.ones(d), not intercept, square], format="csc")
     bounds, cones = -np.r_[np.ones(n), np.zeros(n)], [clarabel.NonnegativeConeT(2 * n)]
-    x = clarabel.DefaultSolver(P, np.r_[np.zeros(d + 1), linear], A, bounds, cones, settings).solve().x
+    x = (
+        clarabel.DefaultSolver(P, np.r_[np.zeros(d + 1), linear], A, bounds, cones, settings)
+        .solve()
+        .x
+    )
     return np.array(x[:d]), x[d] * intercept

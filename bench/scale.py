@@ -1,0 +1,98 @@
+"""Memory maps and Dask, beside the same work in memory; and how cost grows with the rows."""
+
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import dask
+import dask.array as da
+import numpy as np
+from distributed import Client, LocalCluster
+
+import fastfisher as ff
+
+from .data import blobs
+from .runner import close, duration, figure, measure, peak_memory
+
+
+def same_plane(a, b):
+    return close(a.coef_, b.coef_)
+
+
+def memory_maps(bench, folder):
+    for model, n in ((ff.LDA, 1_000_000), (ff.LDA, 10_000_000), (ff.LinearSVM, 10_000_000)):
+        if bench.wants(name := f"{model.__name__} on a memory map, {n:,} × 30"):
+            X, y = blobs(n, 30)
+            np.save(folder / "X.npy", X)
+            mapped = np.load(folder / "X.npy", mmap_mode="r")
+            bench.compare(
+                name,
+                partial(model().fit, mapped, y),
+                {"ours in memory": partial(model().fit, X, y)},
+                same_plane,
+            )
+
+
+def dask_in_memory(bench):
+    if bench.wants(name := "LDA on a Dask array in memory, 4,000,000 × 30"):
+        X, y = blobs(4_000_000, 30)
+        lazy, labels = dask.persist(da.from_array(X, (500_000, 30)), da.from_array(y, 500_000))
+        peers, yardsticks = (
+            {"ours on NumPy": partial(ff.LDA().fit, X, y)},
+            {"Dask's `X.T @ X`": (lazy.T @ lazy).compute},
+        )
+        bench.compare(name, partial(ff.LDA().fit, lazy, labels), peers, same_plane, yardsticks)
+
+
+def peak_resident():
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
+def on_a_cluster(bench):
+    if not bench.wants(name := "LDA on 100,000,000 × 30, generated on a cluster"):
+        return
+    rng = da.random.default_rng(0)
+    X = rng.standard_normal((100_000_000, 30), chunks=(250_000, 30))
+    y = (X[:, 0] + rng.standard_normal(len(X), chunks=250_000) > 0).astype(np.int8)
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=bench.threads, **options) as cluster, Client(cluster) as client:
+        ff.LDA().fit(X[:1_000_000], y[:1_000_000])
+        start = time.perf_counter()
+        model = ff.LDA().fit(X, y)
+        seconds = time.perf_counter() - start
+        memory = max(client.run(peak_resident).values())
+        total = measure(X.sum().compute).seconds
+    assert np.abs(model.coef_[0, 1:]).max() < 0.01 < model.coef_[0, 0]
+    bench.row(
+        name,
+        duration(seconds),
+        f"{memory / 1e6:,.0f} MB a worker, resident",
+        f"`X.sum()` {duration(total)}, **{figure(total / seconds)}×**",
+    )
+
+
+def growth(bench):
+    bench.header("from 400,000 to 4,000,000 rows of 30", "time", "memory")
+    small, large = blobs(400_000, 30), blobs(4_000_000, 30)
+    for name, call in {
+        "LDA fit": ff.LDA().fit,
+        "QDA fit": ff.QDA().fit,
+        "SVM fit": ff.LinearSVM().fit,
+        "SVM fit, squared hinge": ff.LinearSVM(loss="squared_hinge").fit,
+        "`evaluate`, LDA": partial(ff.evaluate, ff.LDA()),
+    }.items():
+        if bench.wants(f"growth: {name}"):
+            times = [measure(partial(call, *data), warm=True).seconds for data in (small, large)]
+            sizes = [peak_memory(partial(call, *data)) for data in (small, large)]
+            bench.row(name, f"{times[1] / times[0]:.1f}×", f"{sizes[1] / sizes[0]:.1f}×")
+
+
+def run(bench):
+    with tempfile.TemporaryDirectory() as folder:
+        memory_maps(bench, Path(folder))
+    dask_in_memory(bench)
+    on_a_cluster(bench)
+    growth(bench)

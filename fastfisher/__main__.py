@@ -1,0 +1,3 @@
+from .analysis.command import main
+
+raise SystemExit(main())

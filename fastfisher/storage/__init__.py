@@ -1,0 +1,1 @@
+"""Models on disk, without pickle. docs/storage.md defines the format."""

@@ -1,0 +1,146 @@
+"""`save` and `load`: a zip file of one JSON manifest and NumPy arrays."""
+
+import inspect
+import json
+import os
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from sklearn import model_selection
+
+from ..files import write_atomically
+from ..inputs.parameters import is_mapping
+from ..kernels.jit import Array
+from ..statistics.stats import ClassStats
+from .states import ATTRIBUTES, model_state, restore_model, restore_stats, stats_state
+
+VERSION = 1
+_MANIFEST = "manifest.json"
+_MODELS = {kind.__name__: kind for kind in ATTRIBUTES}
+_SPLITTERS = {
+    name: getattr(model_selection, name)
+    for name in (
+        *("KFold", "StratifiedKFold", "GroupKFold", "StratifiedGroupKFold", "TimeSeriesSplit"),
+        *("ShuffleSplit", "StratifiedShuffleSplit", "GroupShuffleSplit"),
+        *("LeaveOneOut", "LeaveOneGroupOut"),
+    )
+}
+
+
+def save(model: Any, path: str | os.PathLike) -> None:
+    """Store a model, selector or `ClassStats`. A failure leaves any earlier file as it was."""
+    if type(model) not in (*ATTRIBUTES, ClassStats):
+        raise _cannot_store(model)
+    arrays: list[Array] = []
+    manifest = {"format": "fastfisher", "version": VERSION, "object": _encode(model, arrays)}
+
+    def write(file: BinaryIO) -> None:
+        with zipfile.ZipFile(file, "w") as archive:
+            archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, allow_nan=False))
+            for number, array in enumerate(arrays):
+                with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, array, allow_pickle=False)
+
+    write_atomically({Path(path): write})
+
+
+def _cannot_store(value: Any) -> TypeError:
+    return TypeError(
+        f"A {type(value).__name__} cannot be stored without pickle. ff.save takes fastfisher's "
+        "own models, selectors and ClassStats, with plain values as their parameters."
+    )
+
+
+def _encode(value: Any, arrays: list[Array]) -> Any:
+    def each(values: Iterable) -> list:
+        return [_encode(item, arrays) for item in values]
+
+    kind = type(value)
+    if isinstance(value, np.generic) and value.dtype.kind in "biufUS":
+        return _encode(value.item(), arrays)
+    if value is None or kind in (bool, int, str):
+        return value
+    if kind is float:
+        return value if np.isfinite(value) else {"float": str(value)}
+    if kind is bytes:
+        return {"bytes": value.hex()}
+    if kind is list:
+        return each(value)
+    if kind in (tuple, range, set):
+        return {"tuple": each(value)}
+    if is_mapping(value) and not (hasattr(value, "index") and value.dtype.kind == "O"):
+        return {"dict": [each(pair) for pair in value.items()]}
+    if hasattr(value, "__array__"):
+        array = np.asarray(value)
+        if array.dtype.kind in "OT":
+            return {"objects": each(array.tolist())}
+        arrays.append(array)
+        return {"array": len(arrays) - 1}
+    if kind is ClassStats:
+        return {"stats": _encode(stats_state(value), arrays)}
+    if kind in ATTRIBUTES:
+        return {"model": each([kind.__name__, value.get_params(deep=False), model_state(value)])}
+    if _SPLITTERS.get(kind.__name__) is kind:
+        names = inspect.signature(kind).parameters
+        return {"splitter": each([kind.__name__, {name: getattr(value, name) for name in names}])}
+    raise _cannot_store(value)
+
+
+def load(path: str | os.PathLike) -> Any:
+    """Read what `save` wrote. Nothing in the file is run, and a damaged file is a `ValueError`."""
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive, np.errstate(all="raise", under="ignore"):
+                if any(member.compress_type for member in archive.infolist()):
+                    raise ValueError("it is compressed")  # And so could hide any size.
+                manifest = json.loads(archive.read(_MANIFEST))
+                if manifest["format"] != "fastfisher" or (version := manifest["version"]) < 1:
+                    raise ValueError("its manifest is another program's")
+                if version <= VERSION:
+                    found = _decode(manifest["object"], archive)
+                    if type(found) not in (*ATTRIBUTES, ClassStats):
+                        raise ValueError("it holds no model")
+                    return found
+        except Exception as error:  # Damage can surface as almost any exception.
+            cause = " ".join(f"{type(error).__name__}: {error}".split())
+            raise ValueError(f"{path} is damaged, or not from ff.save ({cause}).") from None
+    raise ValueError(
+        f"{path} has format version {version}, from a newer fastfisher. This one reads up to "
+        f"version {VERSION}, so upgrade it."
+    )
+
+
+def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
+    if isinstance(node, list):
+        return [_decode(item, archive) for item in node]
+    if not isinstance(node, dict):
+        return node
+    [(tag, content)] = node.items()
+    if tag == "array":
+        with archive.open(f"{content}.npy") as member:
+            array = np.lib.format.read_array(member, allow_pickle=False)
+            if member.read(1):  # Reading to the end is also what checks the CRC.
+                raise ValueError("an array is longer than its header says")
+        return array
+    content = _decode(content, archive)
+    if tag == "splitter":
+        return _SPLITTERS[content[0]](**content[1])
+    if tag == "model":
+        name, parameters, state = content
+        model = _MODELS[name](**parameters)
+        if state is not None:
+            restore_model(model, state)
+        return model
+    if tag == "objects":
+        return np.array(content, dtype=object)
+    makers: dict[str, Any] = {
+        "float": float,
+        "bytes": bytes.fromhex,
+        "tuple": tuple,
+        "dict": dict,
+        "stats": restore_stats,
+    }
+    return makers[tag](content)
