@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from joblib import parallel_config
 from scipy import sparse
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.model_selection import (
@@ -28,8 +29,14 @@ SHRUNK = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
 
 def by_jobs(bench, name, call):
     """The peer on one process and on several, whose workers are started before the clock is."""
-    cross_val_score(LSQR, *blobs(100, 2), n_jobs=bench.threads)
-    return {f"{name}, n_jobs={n}": partial(call, n_jobs=n) for n in sorted({1, bench.threads})}
+
+    def on(n_jobs):
+        with parallel_config("loky", inner_max_num_threads=1):
+            return call(n_jobs=n_jobs)
+
+    with parallel_config("loky", inner_max_num_threads=1):
+        cross_val_score(LSQR, *blobs(100, 2), n_jobs=bench.threads)
+    return {f"{name}, n_jobs={n}": partial(on, n) for n in sorted({1, bench.threads})}
 
 
 def alike(a, b):
@@ -92,7 +99,7 @@ def decoding(bench):
         ("80 trials × 306 channels × 40 times", wide, auto, SHRUNK, False),
     ]:
         wrapped = (GeneralizingEstimator if across else SlidingEstimator)(
-            theirs, scoring="accuracy"
+            theirs, scoring="accuracy", verbose=False
         )
         peers = by_jobs(bench, "MNE", partial(cross_val_multiscore, wrapped, epochs, y, cv=5))
         if across:  # One process would take minutes.

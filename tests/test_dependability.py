@@ -110,7 +110,7 @@ def test_an_install_where_no_cache_can_be_written(tmp_path):
         ignore=shutil.ignore_patterns("__pycache__"),
     )
     (tmp_path / "fastfisher/kernels/__pycache__").touch()  # Files in the way stop even root.
-    nowhere = {name: "/dev/null/none" for name in ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR")}
+    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), "/dev/null/none")
     code = "X, y = rows(99, 2); print(ff.__file__, ff.LDA().fit(X, y).score(X, y) > 0.6)"
     assert (
         output(start(code, cwd=tmp_path, **nowhere))

@@ -74,7 +74,7 @@ def test_unfitted_half_fitted_and_wide_models(tmp_path):
         ff.save(model, tmp_path / "model")
         return ff.load(tmp_path / "model")
 
-    assert round_trip(ff.LinearSVM(C=np.inf)).C == np.inf
+    assert np.inf == round_trip(ff.LinearSVM(C=np.inf)).C
     resumed = round_trip(ff.LDA().partial_fit(X[:1], Y[:1])).partial_fit(X[1:], Y[1:])
     assert_allclose(resumed.coef_, ff.LDA().fit(X, Y).coef_)
     wide = np.random.default_rng(0).standard_normal((36, 3000))

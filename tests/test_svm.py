@@ -122,6 +122,15 @@ def test_wide_sparse_problems_are_certified(solver, n, scale, loss):
     )
 
 
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_descent_is_not_held_up_by_near_copies_with_opposite_labels(loss):
+    rng = np.random.default_rng(7)
+    X, y = 30 * sparse.random(3200, 9000, 0.003, format="csr", rng=rng), rng.integers(2, size=3200)
+    copies = X[:40] + 0.1 * sparse.random(40, 9000, 0.001, rng=rng)
+    X, y = sparse.vstack([X, copies], format="csr"), np.r_[y, 1 - y[:40]]
+    assert_certified(ff.LinearSVM(100, loss, solver="cd", max_iter=2000).fit(X, y), X, y)
+
+
 @pytest.mark.parametrize("layout", [np.asfortranarray, np.float32, np.float16])
 def test_large_input_is_read_in_place_in_any_layout(layout):
     X, y = blobs(3, [60_000, 50_000], 11)

@@ -1,12 +1,16 @@
 """The compiled refit loop, for many small fits."""
 
 import numpy as np
+from scipy.linalg import lapack
 
 from ..discriminant.quadratic import quadratic_scores
+from ..discriminant.whitening import NULL_EIGENVALUE
 from ..inputs.matrix import Matrix
-from ..inputs.training import TrainingData
+from ..inputs.training import NO_WEIGHTS, TrainingData
 from ..kernels.jit import Array
+from ..kernels.moments import class_moments, first_out_of_range
 from ..kernels.refit import refit_pooled, refit_quadratic
+from ..kernels.solve import IF_NEEDED, column_scales
 from .folds import Folds
 from .merged import test_one_fold
 from .recipe import Recipe
@@ -15,23 +19,28 @@ from .task import HeldOut, Task
 _NO_ROWS = np.empty(0, np.intp)
 
 
-def fit_cost(recipe: Recipe, folds: Folds, d: int, n_classes: int) -> float:
+def fit_cost(
+    recipe: Recipe, folds: Folds, d: int, n_classes: int, relabeled: bool = False
+) -> float:
     """Roughly the nanoseconds of one fit in the loop."""
     n = folds.n if folds.trains is None else len(folds.trains[0])
     side = d if recipe.per_class else min(d, 32 + 2 * n)
     solves = n_classes if recipe.per_class else 1
+    products = 0 if relabeled and d < n and not recipe.per_class else side
     tests = len(folds.tests) / len(folds) * n_classes * d / 4
-    return 2000 + n * (5 + d + d * side / 100) + solves * side**2 * (1 + side / 200) + tests
+    return 2000 + n * (5 + d / 4 + d * products / 100) + solves * side**2 * (1 + side / 200) + tests
 
 
-def suits(recipe: Recipe, folds: Folds, d: int, n_classes: int) -> bool:
+def suits(recipe: Recipe, folds: Folds, d: int, n_classes: int, relabeled: bool = False) -> bool:
     """The loop reads every row for every fold. Large fits repay Python's overhead for merging."""
-    most = 3e5 if folds.is_partition and folds.n > 2 * d else 2e7
+    most = (2e6 if relabeled else 3e5) if folds.is_partition and folds.n > 2 * d else 2e7
     needs_n_axes_check = recipe.settings.n_axes is not None and recipe.settings.n_axes > min(
         n_classes - 1, d
     )
     return (
-        recipe.is_plain and not needs_n_axes_check and fit_cost(recipe, folds, d, n_classes) < most
+        recipe.is_plain
+        and not needs_n_axes_check
+        and fit_cost(recipe, folds, d, n_classes, relabeled) < most
     )
 
 
@@ -70,9 +79,65 @@ def refit(
         result = recipe.finish(
             scores, counts, fit, *(facts[..., k].take(fit, axis=-1) for k in (0, 1))
         )
-    edges = folds.n * (starts - starts[0])
-    for s, b, f in np.argwhere(~sound).tolist():
-        matrix = Matrix(tables[edges[s] : edges[s + 1]].reshape(folds.n, -1))
-        data = TrainingData(matrix, task.classes, labelings[b], task.weights)
-        result.put((s, b, folds.span(f)), test_one_fold(recipe, data, folds, f))
+    if not sound.all():
+        _redo(
+            recipe,
+            np.split(tables, folds.n * (starts[1:-1] - starts[0])),
+            labelings,
+            task,
+            folds,
+            sound,
+            result,
+        )
     return result
+
+
+def _redo(
+    recipe: Recipe,
+    tables: list[Array],
+    labelings: Array,
+    task: Task,
+    folds: Folds,
+    sound: Array,
+    result: HeldOut,
+) -> None:
+    """Fits that the loop left: again without collinear columns if they may go, else one by one."""
+    settings, reduced = recipe.settings, {}
+    smallest = (
+        folds.n - np.diff(folds.starts).max()
+        if folds.trains is None
+        else min(map(len, folds.trains))
+    )
+    for s in np.flatnonzero(~sound.all(axis=(1, 2))).tolist():
+        X = tables[s].reshape(folds.n, -1)
+        ample = not (recipe.per_class or len(task.weights)) and 2 * X.shape[1] <= smallest - len(
+            task.classes
+        )
+        if settings.shrinkage == 0 or (settings.shrinkage == IF_NEEDED and ample):
+            columns = _independent_columns(X)
+            if 0 < len(columns) < X.shape[1]:
+                reduced[s] = X[:, columns].ravel()
+                continue
+        for b, f in np.argwhere(~sound[s]).tolist():
+            data = TrainingData(Matrix(X), task.classes, labelings[b], task.weights)
+            result.put((s, b, folds.span(f)), test_one_fold(recipe, data, folds, f))
+    if reduced:
+        starts = np.cumsum([0, *map(len, reduced.values())]) // folds.n
+        result.put(
+            list(reduced),
+            refit(recipe, np.concatenate(list(reduced.values())), starts, labelings, task, folds),
+        )
+
+
+def _independent_columns(X: Array) -> Array:
+    """Columns that determine the others on every row, as under an average reference or in a
+    one-hot group. No unshrunk score depends on which are kept."""
+    n, d = X.shape
+    counts, _, means, scatter = class_moments(
+        X, np.arange(n), np.zeros(n, np.uint8), NO_WEIGHTS, 1, True
+    )
+    scales = column_scales(scatter.diagonal().copy(), means, counts)[0]
+    if first_out_of_range(scatter.diagonal().copy(), means) >= 0 or n <= d:
+        return np.arange(d)
+    _, pivots, rank, _ = lapack.dpstrf(scatter * scales * scales[:, None], NULL_EIGENVALUE)
+    return np.sort(pivots[:rank] - 1)

@@ -102,9 +102,10 @@ def score_sets(
     recipe, n_sets = read_recipe(model, task.classes), 1 if sets is None else len(sets.starts) - 1
     if recipe is not None:
         d = task.data.matrix.d if sets is None else int(np.diff(sets.starts).max())
-        cost = len(folds) * compiled.fit_cost(recipe, folds, d, len(task.classes))
-        if compiled.suits(recipe, folds, d, len(task.classes)) and (
-            cost < 3e5 or (cost < 1e8 and not may_have_closed_form(recipe, folds, d))
+        shape = recipe, folds, d, len(task.classes), n_labelings > 1
+        cost = len(folds) * compiled.fit_cost(*shape)
+        if compiled.suits(*shape) and (
+            cost < 3e5 or (cost < 3e7 and not may_have_closed_form(recipe, folds, d))
         ):
             if sets is None:
                 sets = ColumnSets(
@@ -137,8 +138,9 @@ def _in_the_loop(
     cells = len(folds.tests) * len(task.classes)
     most = max(1, int(min(_CHUNK_NANOSECONDS / cost, _CHUNK_CELLS / cells)))
     widest = int(np.diff(sets.starts).max())
-    set_spans = split(n_sets, max(1, min(most, 2 * _CHUNK_CELLS // (X.n * widest))), cost / 4)
-    label_spans = split(n_labelings, most if n_sets == 1 else max(1, most // n_sets), cost / 4)
+    label_spans = split(n_labelings, max(8, most // n_sets), cost / 4)  # They share a scatter.
+    most = min(most // label_spans[0][1], 2 * _CHUNK_CELLS // (X.n * widest))
+    set_spans = split(n_sets, max(1, most), cost / 4)
 
     def piece(job: tuple) -> tuple[slice, slice, Array]:
         (first, last), span, labelings = job

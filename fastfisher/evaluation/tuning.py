@@ -1,6 +1,6 @@
 """Models that choose their own regularisation by cross-validation."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from numbers import Integral
 from typing import Any, Self
@@ -13,6 +13,7 @@ from ..inputs.matrix import read_matrix
 from ..inputs.parameters import check_count, check_number
 from ..inputs.training import NO_WEIGHTS, require_two_classes
 from ..kernels.jit import Array
+from ..parallel import run_all
 from ..statistics.gather import gather
 from ..svm.estimator import SupportVectorMachine
 from ..svm.training import Training
@@ -42,6 +43,12 @@ class _Search:
         return span_scores(
             self.scoring, result, self.task.codes[rows], np.array([0, len(rows)]), weights
         )[0]
+
+    def each(self, task: Callable, items: Sequence, rows: int) -> list:
+        """Side by side if the kernels outweigh Python's own share, and yet end soon."""
+        if 1000 < rows < 4e6 / self.data.matrix.d:
+            return run_all(task, items)
+        return [task(item) for item in progress(items, len(items), "fits")]
 
     def reduce(self, f: int, result: HeldOut) -> Any:
         """A fold's score, or its result if that must wait to be pooled."""
@@ -119,11 +126,11 @@ class LDACV(LinearDiscriminant):
                 data.matrix.take(search.folds.test(f)),
             )
 
-            def test(solution: PooledSolution) -> Any:
+            def test(shrinkage: float) -> Any:
+                solution = PooledSolution(stats, settings._replace(shrinkage=shrinkage), covariance)
                 return search.reduce(f, test_solution(recipe, solution, rows))
 
-            each = (settings._replace(shrinkage=g) for g in candidates.tolist())
-            return [test(PooledSolution(stats, one, covariance)) for one in each]
+            return search.each(test, candidates.tolist(), rows.n)
 
         by_fold = enumerate(training_stats(data, search.folds, "pooled"))
         scores = search.scores(one_fold(*fold) for fold in by_fold)
@@ -185,7 +192,7 @@ class LinearSVMCV(SupportVectorMachine):
                 results[C] = search.reduce(f, test_svm(start, data, folds, f))
             return [results[C] for C in candidates.tolist()]
 
-        scores = search.scores(map(along_path, range(len(folds))))
+        scores = search.scores(search.each(along_path, range(len(folds)), folds.n))
         chosen = float(_best(candidates, scores).min())
         self._fit_at(chosen, Training(self, data))
         self.C_, self.Cs_, self.scores_ = chosen, candidates, scores

@@ -86,6 +86,8 @@ class Matrix:
             return block
         if type(data) is list:
             return np.array([column[where] for column in data], dtype=np.float64).T
+        if self.index is not None and data.flags.c_contiguous:
+            data, where = data.take(where, axis=0), slice(None)  # Quicker than indexing.
         with np.errstate(over="ignore"):  # A long double that overflows is reported as infinity.
             return data[where].astype(np.float64, copy=False)
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .jit import Array, helper, inlined
-from .simd import LANES, load, prefetch, splat, store, total
+from .jit import Array, by_type, helper, inlined
+from .simd import LANES, any_layout, load, load_any, prefetch, splat, store, total
 
 TILE_ROWS = 4
 TILE_COLUMNS = 2 * LANES
@@ -40,24 +40,37 @@ def new_vectors(height: int, n_columns: int) -> Array:
 @inlined
 def block_height(n_columns: int) -> int:
     """Rows to a block: enough to pay for visiting each tile of a product, and still in cache."""
-    return 32 if n_columns <= 48 else max(TILE_ROWS, min(64, 2**18 // n_columns))
+    return 32 if n_columns <= 48 else 64 if n_columns <= 4096 else TILE_ROWS
 
 
-@helper
-def load_rows(X: Array, rows: Array, start: int, count: int, Z: Array) -> None:
-    """Z[:count, :d] = X[rows[start : start + count]], for X of any real dtype and layout."""
+def _load_by_rows(X: Array, rows: Array, start: int, count: int, Z: Array) -> None:
+    """Z[:count, :d] = X[rows[start : start + count]], for X of any real dtype."""
     d = X.shape[1]
-    if X.strides[1] == X.itemsize and d >= LANES:
+    for i in range(count):
+        row, later = rows[start + i], rows[min(start + i + 8 + 1024 // d, len(rows) - 1)]
+        for j in range(0, d, LANES):
+            prefetch(X, later, j)
+            store(Z, i, j, load_any(X, row, j))
+
+
+def _load_by_cells(X: Array, rows: Array, start: int, count: int, Z: Array) -> None:
+    d, last = X.shape[1], len(rows) - 1
+    if abs(X.strides[1]) < abs(X.strides[0]):
         for i in range(count):
-            row, later = rows[start + i], rows[min(start + i + 8 + 1024 // d, len(rows) - 1)]
-            for j in range(0, d, LANES):
-                at = min(j, d - LANES)  # The last vector overlaps the one before it.
+            row, later = np.uintp(rows[start + i]), rows[min(start + i + 16, last)]
+            for j in range(0, d, 4):
                 prefetch(X, later, j)
-                store(Z, i, at, load(X, row, at))
-    else:
-        for j in range(d):
-            for i in range(count):
-                Z[i, j] = X[np.uintp(rows[start + i]), j]
+            for j in range(d):
+                Z[i, j] = X[row, j]
+        return
+    for j in range(d):
+        for i in range(0, count, 8):  # There are too many columns for the processor to foresee.
+            prefetch(X, rows[min(start + count + i, last)], j)
+        for i in range(count):
+            Z[i, j] = X[np.uintp(rows[start + i]), j]
+
+
+load_rows = by_type(lambda X: X.layout == "C", _load_by_rows, _load_by_cells)
 
 
 def as_block(A: Array, maker: Callable[[int, int], Array] = new_block) -> Array:
@@ -65,14 +78,6 @@ def as_block(A: Array, maker: Callable[[int, int], Array] = new_block) -> Array:
     block = maker(*A.shape)
     block[: len(A), : A.shape[1]] = A
     return block
-
-
-@helper
-def copy_into(target: Array, source: Array, n_rows: int, n_columns: int) -> None:
-    """target[:n_rows, :n_columns] = source[:n_rows, :n_columns], quicker to compile than that."""
-    for i in range(n_rows):
-        for j in range(n_columns):
-            target[i, j] = source[i, j]
 
 
 @inlined
@@ -112,7 +117,8 @@ def add_tiles(
 ) -> None:
     """C[rows, columns] += sign * A[rows, :depth] @ B[:depth, columns].
 
-    `rows` and `columns` are (start, stop), widened to whole tiles. A may be a transposed block.
+    `rows` and `columns` are (start, stop), widened to whole tiles. A is a block or its transpose, passed
+    through `any_layout`.
     """
     factor = splat(sign)
     for j in range(columns[0] // TILE_COLUMNS * TILE_COLUMNS, columns[1], TILE_COLUMNS):
@@ -133,7 +139,7 @@ def add_tiles(
 @helper
 def add_products(S: Array, sign: float, Z: Array, count: int, d: int) -> None:
     """The upper triangle of S += sign * Z[:count, :d].T @ Z[:count, :d]."""
-    transposed = Z.T
+    transposed = any_layout(Z.T)
     for j in range(0, d, TILE_COLUMNS):
         stop = min(j + TILE_COLUMNS, d)
         add_tiles(S, sign, transposed, Z, count, (0, stop), (j, stop))

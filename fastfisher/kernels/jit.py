@@ -1,5 +1,6 @@
 """The project's one set of Numba options, and a disk cache that is safe to rely on."""
 
+import gc
 import os
 import threading
 import zlib
@@ -45,15 +46,15 @@ def inlined(function: Function) -> Function:
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
-def by_storage(dense: Function, sparse: Function) -> Function:
-    """One helper from two, chosen when compiling by the length of the tuple that comes first."""
+def by_type(test: Callable[[Any], bool], if_true: Function, if_false: Function) -> Function:
+    """One helper from two, chosen when compiling by a test of the first argument's Numba type."""
 
     def either(*args: Any) -> Any:
-        return (dense if len(args[0]) == 3 else sparse)(*args)
+        return (if_true if test(numba.typeof(args[0])) else if_false)(*args)
 
     @overload(either, strict=False, jit_options={"forceinline": True, **_OPTIONS})
     def choose(*args: Any) -> Any:
-        return dense if len(args[0]) == 3 else sparse
+        return if_true if test(args[0]) else if_false
 
     return cast(Function, either)
 
@@ -79,6 +80,9 @@ class _CacheGuard(threading.local):
             from filelock import FileLock
 
             self.held = ExitStack()
+            if gc.isenabled():  # Collections would take a sixth of the compiler's time.
+                gc.disable()
+                self.held.callback(gc.enable)
             with suppress(OSError, NotImplementedError):  # A file system without locks.
                 self.held.enter_context(FileLock(Path(folder) / "compile.lock"))
 

@@ -13,12 +13,16 @@ def code_small_numbers(y: Array, codes: Array, found: Array) -> int:
 
     Returns the number of classes, or 0 if some label is not such a number.
     """
-    rank = np.zeros(256, np.uint8)
+    rank, misfits = np.zeros(256, np.uint8), 0
     for i in range(len(y)):
-        if not LOWEST_SMALL_LABEL <= y[i] < LOWEST_SMALL_LABEL + 256 or y[i] != np.intp(y[i]):
-            return 0
-        slot = np.uint8(np.intp(y[i]) - LOWEST_SMALL_LABEL)
-        codes[i], rank[slot] = slot, 1
+        inside = (y[i] >= LOWEST_SMALL_LABEL) & (y[i] < LOWEST_SMALL_LABEL + 256)
+        whole = np.intp(y[i]) if inside else 0
+        codes[i] = whole - LOWEST_SMALL_LABEL
+        misfits += whole != y[i]
+    if misfits:
+        return 0
+    for i in range(len(y)):
+        rank[codes[i]] = 1
     n_classes = 0
     for value in range(256):
         if rank[value]:

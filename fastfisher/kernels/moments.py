@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from .blocks import add_products, add_row, block_height, copy_into, load_rows, new_block, scale_row
+from .blocks import add_products, add_row, block_height, load_rows, new_block, scale_row
 from .jit import Array, helper, kernel
 from .simd import LANES, load, splat, store
 
@@ -26,11 +26,12 @@ def _add_squares(S: Array, sign: float, Z: Array, count: int, d: int, full: bool
         store(S, 0, j, load(S, 0, j) + splat(sign) * squares)
 
 
-@helper
+@kernel
 def block_moments(
     X: Array, rows: Array, codes: Array, weights: Array, n_classes: int, full: bool
 ) -> tuple[Array, Array, Array, Array]:
-    """Each class's weight and rows, and as blocks the means and the scatter (see above).
+    """counts[k] = Σw, the rows of positive weight, and as blocks means[k] = Σwx / Σw and the
+    scatter Σ w(x − m)(x − m)ᵀ. Unless `full`, that is only its diagonal, as row 0.
 
     One pass, about each class's first row: an offset then costs no digits, and a constant column
     has a scatter of exactly zero. If that row was an outlier, a second pass about the means.
@@ -51,7 +52,7 @@ def block_moments(
                     root = np.sqrt(weight)
                 if weight > 0:
                     if members[k] == 0 and attempt == 0:
-                        add_row(means, k, 1.0, Z, i, 0, d)
+                        add_row(means, np.intp(k), 1.0, Z, i, 0, d)
                     members[k] += 1.0
                     counts[k] += weight
                 for j in range(0, d, LANES):
@@ -62,37 +63,30 @@ def block_moments(
 
         for c in range(n_classes):
             if counts[c] > 0:
-                add_row(means, np.uintp(c), 1.0 / counts[c], sums, c, 0, d)
+                add_row(means, c, 1.0 / counts[c], sums, c, 0, d)
                 scale_row(sums, c, 1.0 / np.sqrt(counts[c]), d)
-        for j in range(d):
-            Z[0, j] = scatter[j * full, j]
         _add_squares(scatter, -1.0, sums, n_classes, d, full)
         cancelled = False
         for j in range(d):
-            cancelled |= Z[0, j] > _MOST_CANCELLATION * scatter[j * full, j]
+            correction = 0.0
+            for c in range(n_classes):
+                correction += sums[c, j] * sums[c, j]
+            cancelled |= correction > _MOST_CANCELLATION * scatter[j * full, j]
         if not cancelled:
             break
+    for j in range(d if full else 0):
+        for i in range(j + 1, d):
+            scatter[i, j] = scatter[j, i]
     return counts, members, means, scatter
 
 
-@kernel
 def class_moments(
     X: Array, rows: Array, codes: Array, weights: Array, n_classes: int, full: bool
 ) -> tuple[Array, Array, Array, Array]:
-    """counts[k] = Σw, rows of positive weight, means[k] = Σwx / Σw, and Σ w(x − m)(x − m)ᵀ.
-
-    Unless `full`, the last is only the diagonal, as one row.
-    """
+    """`block_moments` for Python, without the padding."""
     d = X.shape[1]
-    counts, members, mean_block, upper = block_moments(X, rows, codes, weights, n_classes, full)
-    means, scatter = np.empty((n_classes, d)), np.empty((d if full else 1, d))
-    copy_into(means, mean_block, n_classes, d)
-    copy_into(scatter, upper, len(scatter), d)
-    for top in range(0, len(scatter), 8):  # Eight rows read each cache line of a column once.
-        for j in range(min(top + 8, d)):
-            for i in range(max(top, j + 1), min(top + 8, len(scatter))):
-                scatter[i, j] = upper[j, i]
-    return counts, members, means, scatter
+    counts, members, means, scatter = block_moments(X, rows, codes, weights, n_classes, full)
+    return counts, members, means[:n_classes, :d].copy(), scatter[: d if full else 1, :d].copy()
 
 
 @kernel

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from .blocks import add_products, add_row, add_tiles, new_block, row_dot
+from .blocks import add_products, add_row, add_tiles, load_rows, new_block, row_dot, scale_row
 from .jit import Array, helper, kernel
 from .moments import block_moments, centre_columns
-from .scores import dot_scores
+from .scores import dot_scores, subtract_row
+from .simd import LANES, any_layout, load, splat, store
 from .solve import (
     SAFE_PIVOT,
     choose_shrinkage,
@@ -81,7 +82,7 @@ def _solve_wide(
     coef = np.empty((width, d))
     if g < 1e-5 or not cholesky(U, n, SAFE_PIVOT):
         return coef, False
-    add_tiles(C, 1.0 - g, B, Zt, d, (0, width), (0, n))
+    add_tiles(C, 1.0 - g, any_layout(B), Zt, d, (0, width), (0, n))
     substitute_forward(U, C, width, n)
     substitute_back(U, C, width, n)
     for k in range(width):
@@ -113,8 +114,58 @@ def _centre(X: Array, train: Array, codes: Array, weights: Array, n_classes: int
 
 
 @helper
+def _total(X: Array, train: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """As blocks: the rows less their mean, that mean, and their scatter. No labels change these."""
+    n, d = len(train), X.shape[1]
+    # Cast, because Numba would compile a kernel anew for each literal.
+    _, _, mean, scatter = block_moments(
+        X, train, np.zeros(n, np.uint8), weights, np.intp(1), np.bool_(True)
+    )
+    centred = new_block(n, d)
+    load_rows(X, train, 0, n, centred)
+    subtract_row(centred, n, d, mean, 0, centred)
+    return centred, mean, scatter
+
+
+@helper
+def _within(
+    X: Array, train: Array, codes: Array, weights: Array, n_classes: int, total: tuple
+) -> tuple:
+    """`block_moments`, as the total scatter less the class means' if `total` is not empty.
+    Where that would cancel, from the rows after all."""
+    (centred, mean, whole), d = total, X.shape[1]
+    if len(centred):
+        counts, members = np.zeros(n_classes), np.zeros(n_classes)
+        sums, means, scatter = new_block(n_classes, d), new_block(n_classes, d), whole.copy()
+        for i in range(len(train)):
+            k, weight = np.uintp(codes[i]), weights[i] if len(weights) else 1.0
+            counts[k], members[k] = counts[k] + weight, members[k] + (weight > 0)
+            for j in range(0, d, LANES):
+                store(sums, k, j, load(sums, k, j) + splat(weight) * load(centred, i, j))
+        for c in range(n_classes):
+            if counts[c] > 0:
+                add_row(means, c, 1.0, mean, 0, 0, d)
+                add_row(means, c, 1.0 / counts[c], sums, c, 0, d)
+                scale_row(sums, c, 1.0 / np.sqrt(counts[c]), d)
+        add_products(scatter, -1.0, sums, n_classes, d)
+        safe = True
+        for j in range(d):
+            safe &= 16 * scatter[j, j] >= whole[j, j]
+        if safe:
+            return counts, members, means, scatter
+    return block_moments(X, train, codes, weights, n_classes, np.bool_(True))
+
+
+@helper
 def _pooled_fold(
-    X: Array, train: Array, codes: Array, weights: Array, test: Array, model: tuple, out: tuple
+    X: Array,
+    train: Array,
+    codes: Array,
+    weights: Array,
+    test: Array,
+    model: tuple,
+    total: tuple,
+    out: tuple,
 ) -> bool:
     priors, shrinkage, unbiased, _, _ = model
     scores, fold_counts, facts = out
@@ -123,7 +174,7 @@ def _pooled_fold(
     if wide:
         counts, members, means, scatter, diagonal = _centre(X, train, codes, weights, n_classes)
     else:
-        counts, members, means, scatter = block_moments(X, train, codes, weights, n_classes, True)
+        counts, members, means, scatter = _within(X, train, codes, weights, n_classes, total)
         diagonal = _diagonal(scatter, d)
     shares, whole, present = np.empty(n_classes), 0.0, 0
     for k in range(n_classes):
@@ -158,7 +209,14 @@ def _pooled_fold(
 
 @helper
 def _quadratic_fold(
-    X: Array, train: Array, codes: Array, weights: Array, test: Array, model: tuple, out: tuple
+    X: Array,
+    train: Array,
+    codes: Array,
+    weights: Array,
+    test: Array,
+    model: tuple,
+    total: tuple,
+    out: tuple,
 ) -> bool:
     """The scores are each class's squared distance, plus its log-determinant if the model says."""
     _, shrinkage, unbiased, pooling, log_dets = model
@@ -178,7 +236,12 @@ def _quadratic_fold(
         if members[k] < 2 or count == n - 1:
             return False
         own = block_moments(
-            X, rows[:count], np.zeros(count, codes.dtype), own_weights[:count], 1, True
+            X,
+            rows[:count],
+            np.zeros(count, codes.dtype),
+            own_weights[:count],
+            np.intp(1),
+            np.bool_(True),
         )
         (dof, divisor), scatter = _sizes(own[0], own[1], unbiased), own[3]
         for j in range(d if pooling > 0 else 0):
@@ -230,7 +293,7 @@ def _loop_over(one_fold):  # type: ignore[no-untyped-def]
         """
         trains, train_starts, tests, test_starts = folds
         scores, counts, facts, sound = out
-        n = labelings.shape[1]
+        n, nothing = labelings.shape[1], np.empty((0, 0))
         for f in range(len(test_starts) - 1):
             test = tests[test_starts[f] : test_starts[f + 1]]
             train = (
@@ -242,19 +305,21 @@ def _loop_over(one_fold):  # type: ignore[no-untyped-def]
             )
             for i in range(len(kept)):
                 kept[i] = weights[train[i]]
-            for b in range(len(labelings)):
-                for i in range(len(train)):
-                    codes[i] = labelings[b, train[i]]
-                for s in range(len(starts) - 1):
-                    X = tables[
-                        n * (starts[s] - starts[0]) : n * (starts[s + 1] - starts[0])
-                    ].reshape((n, -1))
+            for s in range(len(starts) - 1):
+                X = tables[n * (starts[s] - starts[0]) : n * (starts[s + 1] - starts[0])].reshape(
+                    (n, -1)
+                )
+                shared = len(labelings) > 2 and X.shape[1] < len(train)
+                total = _total(X, train, kept) if shared else (nothing, nothing, nothing)
+                for b in range(len(labelings)):
+                    for i in range(len(train)):
+                        codes[i] = labelings[b, train[i]]
                     into = (
                         scores[s, b, test_starts[f] : test_starts[f + 1]],
                         counts[s, b, f],
                         facts[s, b, f],
                     )
-                    sound[s, b, f] = one_fold(X, train, codes, kept, test, model, into)
+                    sound[s, b, f] = one_fold(X, train, codes, kept, test, model, total, into)
 
     refit.__qualname__ = f"refit{one_fold.__name__}"
     return kernel(refit)

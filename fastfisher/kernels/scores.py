@@ -15,7 +15,7 @@ from .blocks import (
     row_dot,
 )
 from .jit import Array, helper, kernel
-from .simd import LANES, load, prefetch, store
+from .simd import LANES, any_layout, load, prefetch, store
 
 
 @kernel
@@ -52,7 +52,7 @@ def multiply(A: Array, count: int, d: int, B: Array, width: int, upper: bool, ou
     clear(out)
     for j in range(0, width, TILE_COLUMNS):
         stop = j + TILE_COLUMNS
-        add_tiles(out, 1.0, A, B, min(stop, d) if upper else d, (0, count), (j, stop))
+        add_tiles(out, 1.0, any_layout(A), B, min(stop, d) if upper else d, (0, count), (j, stop))
 
 
 @kernel

@@ -70,20 +70,19 @@ def splat(_: Any, value: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, i: Any, j: Any) -> Any:
-    """array[i, j : j + LANES] as float64, from an array whose rows are contiguous."""
+    """array[i, j : j + LANES], from a float64 array whose rows are contiguous."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        stored = ir.VectorType(context.get_data_type(array.dtype), LANES)
         address = _address(context, builder, signature, args, LANES)
-        values = builder.load(builder.bitcast(address, stored.as_pointer()), align=1)
-        return _widen(builder, values, array.dtype)
+        return builder.load(builder.bitcast(address, _DOUBLES.as_pointer()), align=1)
 
     return _vector(array, i, j), generate
 
 
 @intrinsic
 def load_any(_: Any, array: Any, i: Any, j: Any) -> Any:
-    """Like `load`, from an array of any layout, with zeros for lanes past the end of the row."""
+    """Like `load`, from an array of any real dtype and layout,
+    with zeros for lanes past the end of the row."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         fields = context.make_array(array)(context, builder, args[0])
@@ -92,6 +91,10 @@ def load_any(_: Any, array: Any, i: Any, j: Any) -> Any:
         left = builder.sub(builder.extract_value(fields.shape, 1), args[2])
         lanes = ir.VectorType(left.type, LANES)(list(range(LANES)))
         mask = builder.icmp_signed("<", lanes, _repeat(builder, left))
+        if context.enable_boundscheck:
+            cgutils.do_boundscheck(
+                context, builder, args[1], builder.extract_value(fields.shape, 0)
+            )
         address = _address(context, builder, signature, args, 0)
         kind = f"v{LANES}{'i' if isinstance(array.dtype, types.Integer) else 'f'}{8 * size}"
         if array.layout == "C":
@@ -129,6 +132,18 @@ def total(_: Any, values: Any) -> Any:
         return _call(builder, name, zero.type, [zero, args[0]], fastmath=("reassoc",))
 
     return types.float64(values), generate
+
+
+@intrinsic
+def any_layout(_: Any, array: Any) -> Any:
+    """The array with its layout forgotten, so that a callee is compiled once for all layouts."""
+    general = array.copy(layout="A")
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        context.nrt.incref(builder, array, args[0])
+        return args[0]
+
+    return general(array), generate
 
 
 @intrinsic

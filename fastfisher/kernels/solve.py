@@ -109,22 +109,15 @@ def contrasts(means: Array, counts: Array, priors: Array, d: int) -> tuple[Array
     less that, or zeros for a class without weight.
     """
     n_classes = len(counts)
-    centre, gaps = np.zeros(d), np.zeros((1 if n_classes == 2 else n_classes, d))
-    if n_classes == 2:
-        for j in range(d):
-            gaps[0, j] = means[1, j] - means[0, j]
-            centre[j] = means[0, j] + gaps[0, j] / 2
-        return centre, gaps
-    first = 0
+    centre, gaps, first = np.zeros(d), np.zeros((1 if n_classes == 2 else n_classes, d)), 0
     while counts[first] == 0:
         first += 1
-    for k in range(n_classes):  # About one of the means, so that a constant column stays exact.
-        for j in range(d):
-            centre[j] += priors[k] * (means[k, j] - means[first, j])
     for j in range(d):
-        centre[j] += means[first, j]
-    for k in range(n_classes):
-        if counts[k] > 0:
-            for j in range(d):
-                gaps[k, j] = means[k, j] - centre[j]
+        shift = 0.0  # From one of the means, so that a constant column stays exact.
+        for k in range(n_classes):
+            shift += (0.5 if n_classes == 2 else priors[k]) * (means[k, j] - means[first, j])
+        centre[j] = means[first, j] + shift
+        for k in range(len(gaps)):
+            gap = means[1, j] - means[0, j] if n_classes == 2 else means[k, j] - centre[j]
+            gaps[k, j] = gap * (counts[k] > 0)
     return centre, gaps

@@ -45,28 +45,31 @@ def audit(
     slope: float,
     norms: Array,
     frame: Array,
-) -> tuple[Array, float, float, float]:
-    """Fill r from w = W[0], and return the pull, the loss, the rows' gap terms and the largest r.
+) -> tuple[Array, float, float]:
+    """Fill r from w = W[0], and return the pull, the loss and the rows' gap terms.
 
     A positive `slope` first sets β = clip(slope·r, 0, cap). Unless `norms` is empty, it gets each
     row's ‖x̃‖² under `frame`.
     """
     (cap, softness), pull = loss, new_vectors(1, W.shape[1])
-    cost, terms, worst, last = 0.0, 0.0, -np.inf, len(index) - 1
-    for i in range(len(index)):
-        fetch(rows, index[min(i + 16, last)], index[min(i + 32, last)])
-        r[i] = 1.0 - np.copysign(1.0, q[i]) * dot(rows, index[i], W, 0)
-        if slope > 0:
-            beta[i] = min(max(slope * r[i], 0.0), cap)
-        if len(norms):
-            norms[i] = norm(rows, index[i], frame)
-        if beta[i] != 0:
+    cost, terms, last, pulling = 0.0, 0.0, len(index) - 1, np.empty(65, np.intp)
+    for start in range(0, len(index), 64):
+        count = 0  # The rows that pull are listed first, since a branch on each would mispredict.
+        for i in range(start, min(start + 64, len(index))):
+            fetch(rows, index[min(i + 16, last)], index[min(i + 32, last)])
+            r[i] = 1.0 - np.copysign(1.0, q[i]) * dot(rows, index[i], W, 0)
+            if slope > 0:
+                beta[i] = min(max(slope * r[i], 0.0), cap)
+            if len(norms):
+                norms[i] = norm(rows, index[i], frame)
+            pulling[count] = i
+            count += beta[i] != 0
+        for i in pulling[:count]:
             add(rows, index[i], q[i] * beta[i], pull, 0)
     for i in range(len(index)):
         cost += abs(q[i]) * row_loss(r[i], cap, softness)
         terms += abs(q[i]) * row_gap(r[i], beta[i], cap, softness)
-        worst = max(worst, r[i])
-    return pull[0], cost, terms, worst
+    return pull[0], cost, terms
 
 
 @kernel

@@ -8,7 +8,7 @@ The inner problem, to make w equal that pull, is piecewise quadratic. Once it is
 
 import numpy as np
 
-from .blocks import add_row, clear, new_block, new_vectors, row_dot, scale_row
+from .blocks import add_row, clear, new_block, row_dot, scale_row
 from .jit import Array, helper, kernel
 from .svm_certificate import row_gap, row_loss
 from .svm_rows import add, add_outer, add_squares, dot, fetch
@@ -50,10 +50,18 @@ def _direct_step(G: Array, U: Array, V: Array, d: int, slope: float) -> bool:
 
 @helper
 def _iterative_step(
-    rows: tuple, index: Array, weights: Array, V: Array, d: int, slope: float, stop: Array
+    rows: tuple,
+    index: Array,
+    weights: Array,
+    V: Array,
+    work: Array,
+    d: int,
+    slope: float,
+    stop: Array,
 ) -> None:
     """The same step, roughly, by conjugate gradients on the free rows: for very many features."""
-    work, width = new_vectors(5, d + 1), d + 1
+    width = d + 1
+    clear(work)
     residual, scaled, direction, image, diagonal = 0, 1, 2, 3, 4
     for c in range(len(index)):
         add_squares(rows, index[c], slope * weights[c], work, diagonal)
@@ -190,6 +198,7 @@ def newton(
     V: Array,
     d: int,
     G: Array | None,
+    work: Array | None,
     loss: tuple,
     sigma: float,
     goal: tuple,
@@ -198,7 +207,8 @@ def newton(
     """Improve w = V[WEIGHTS], β and r in place. Returns whether β proves that no hard margin
     exists, the steps taken, and σ.
 
-    `G` is a block for the Hessian, or None for conjugate gradients. `loss` is (cap, softness, the
+    Either `G` is a block for the Hessian, or `work` is five vectors for conjugate gradients.
+    `loss` is (cap, softness, the
     fixed rows' Σα). `goal` is (the relative gap wanted, the most steps). V[SPREADS] holds each
     column's typical size, and V[TEMPERING] the gradients' preconditioner. A true stop[0] ends the work.
     """
@@ -260,13 +270,13 @@ def newton(
         if gap <= wanted or overlap or at_rounding or lost or steps >= most_steps or stop[0]:
             break
 
-        if G is None:
+        if work is not None:  # Numba compiles only the branch whose array is there.
             chosen, count = np.empty(m, np.intp), 0
             for i in range(m):
                 chosen[count], fall[count] = index[i], abs(q[i]) * share[i]
                 count += free[i]
-            _iterative_step(rows, chosen[:count], fall, V, d, slope, stop)
-        else:
+            _iterative_step(rows, chosen[:count], fall, V, work, d, slope, stop)
+        if G is not None:
             churn = hessian_churn if sound else np.inf
             hessian_churn = _update_hessian(rows, index, q, share, free, counted, G, churn)
             sound = _direct_step(G, U, V, d, slope)

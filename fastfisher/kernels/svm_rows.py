@@ -12,7 +12,7 @@ intercept's entry (0 for none). Sparse rows are never centred. A vector is row k
 import numpy as np
 
 from .blocks import add_products, new_block
-from .jit import Array, by_storage, inlined
+from .jit import Array, by_type, inlined
 from .simd import LANES, load, load_any, prefetch, splat, store, total
 
 CENTRE, SCALE = 0, 1
@@ -136,9 +136,13 @@ def _sparse_fetch(rows: tuple, soon: int, later: int) -> None:
         prefetch(values, at + 8, 0)
 
 
-dot = by_storage(_dense_dot, _sparse_dot)
-add = by_storage(_dense_add, _sparse_add)
-norm = by_storage(_dense_norm, _sparse_norm)
-add_squares = by_storage(_dense_add_squares, _sparse_add_squares)
-add_outer = by_storage(_dense_add_outer, _sparse_add_outer)
-fetch = by_storage(_dense_fetch, _sparse_fetch)
+def _is_dense(rows: tuple) -> bool:
+    return len(rows) == 3
+
+
+dot = by_type(_is_dense, _dense_dot, _sparse_dot)
+add = by_type(_is_dense, _dense_add, _sparse_add)
+norm = by_type(_is_dense, _dense_norm, _sparse_norm)
+add_squares = by_type(_is_dense, _dense_add_squares, _sparse_add_squares)
+add_outer = by_type(_is_dense, _dense_add_outer, _sparse_add_outer)
+fetch = by_type(_is_dense, _dense_fetch, _sparse_fetch)

@@ -4,7 +4,7 @@ import numpy as np
 
 from .blocks import TILE_COLUMNS, add_row, add_tiles
 from .jit import Array, helper
-from .simd import LANES, load, splat, store
+from .simd import LANES, any_layout, load, splat, store, total
 
 
 @helper
@@ -13,7 +13,7 @@ def cholesky(U: Array, d: int, least_pivot: float) -> bool:
 
     Entries below the diagonal become zero wherever a vector reaches them.
     """
-    transposed = U.T
+    transposed = any_layout(U.T)
     for top in range(0, d, TILE_COLUMNS):
         bottom = min(top + TILE_COLUMNS, d)
         if top > 0:
@@ -44,7 +44,7 @@ def substitute_forward(U: Array, B: Array, n_rows: int, d: int) -> None:
     for top in range(0, d, TILE_COLUMNS):
         bottom = min(top + TILE_COLUMNS, d)
         if top > 0:
-            add_tiles(B, -1.0, B, U, top, (0, n_rows), (top, bottom))
+            add_tiles(B, -1.0, any_layout(B), U, top, (0, n_rows), (top, bottom))
         for j in range(top, bottom):
             inverse = 1.0 / U[j, j]
             for i in range(n_rows):
@@ -58,9 +58,9 @@ def substitute_back(U: Array, B: Array, n_rows: int, d: int) -> None:
     """B = B U⁻ᵀ, for blocks."""
     for first in range(0, n_rows, 16):  # Rows that stay in cache while U streams past.
         for j in range(d - 1, -1, -1):
-            inverse, later = 1.0 / U[j, j], U[j, j + 1 : d]
+            inverse = 1.0 / U[j, j]
             for i in range(first, min(first + 16, n_rows)):
-                value, known = B[i, j], B[i, j + 1 : d]
-                for k in range(d - j - 1):
-                    value -= later[k] * known[k]
-                B[i, j] = value * inverse
+                value, known, B[i, j] = B[i, j], splat(0.0), 0.0
+                for k in range(j // LANES * LANES, d, LANES):
+                    known = known + load(U, j, k) * load(B, i, k)
+                B[i, j] = (value - total(known)) * inverse

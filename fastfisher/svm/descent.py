@@ -1,12 +1,19 @@
 """Dual coordinate descent, with an audit of all rows whenever the active ones look solved."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from ..kernels.blocks import new_vectors
+from ..kernels.jit import Array
 from ..kernels.svm_descent import BETA, CURVATURE, WEIGHT, descend
 from ..kernels.svm_rows import SCALE
 from .problem import Budget, Point, Problem
+from .steps import RowSpace, first_sigma, iterate
 
 _INTERCEPT_SHARE = 0.03  # Of the mean squared row. More would slow the other weights down.
+_ROUND = 40  # Visits a row between audits, at most.
+_BLOCK = 400  # Rows that are solved together when a round has not been enough.
 _SETTLED = 0.05  # A row at its bound and this far from the margin starts out inactive.
 
 
@@ -20,8 +27,7 @@ def solve_descent(
 ) -> Point:
     """An audited point with a gap of at most `wanted`, or the one reached by then.
 
-    It gives up after `passes` visits a row, or, unless `patient`, once a third of them has shown
-    that they will not do.
+    It gives up after `passes` visits a row or, unless `patient`, when the gap stops falling.
     """
     n, d = len(problem.q), problem.design.matrix.d
     design, (cap, softness) = problem.design.compact(random_access=True), problem.loss
@@ -42,20 +48,49 @@ def solve_descent(
     rows, index = design.block(0, n, frame)
 
     active, goal, visits = np.arange(n, dtype=np.int32), wanted / 2, int(passes * n)
-    allowance = visits // 3
+    allowance, least, idle, point.gap = min(visits // 2, _ROUND * n), np.inf, 0, np.inf
     while True:
-        limits = goal, budget.left, min(allowance, visits)
+        limits, before = (goal, budget.left, min(allowance, visits)), point.gap
         epochs, made = descend(
             rows, index, state, active, W, frame, d, problem.loss, limits, budget.used, budget.stop
         )
-        budget.used, visits, before = budget.used + epochs, visits - made - n, point.gap
+        budget.used, visits = budget.used + epochs, visits - made - n
+        drift = np.abs(state[:, BETA] - point.beta) * np.sqrt(state[:, CURVATURE])
         point.W[0], point.W[0, d], point.beta[:] = W[0], W[0, d] * size, state[:, BETA]
         problem.audit(point)
-        hopeless = made >= allowance and point.gap > np.sqrt(wanted) and not patient
-        if point.gap <= wanted or hopeless or visits <= 0 or not budget.left or not epochs:
+        distance = point.gap * point.objective
+        least, idle = (distance, 0) if distance < least / 2 else (least, idle + 1)
+        stalled = idle > 6 and not patient
+        if point.gap <= wanted or stalled or visits <= 0 or not budget.left or not epochs:
             return point
-        if point.gap > before / 3:
+        if made >= allowance and min(n, d) > _BLOCK and np.inf > problem.C:
+            slow = np.argpartition(drift, -_BLOCK)[-_BLOCK:]
+            block = replace(
+                problem, design=replace(design, frame=frame).take(slow), q=problem.q[slow]
+            )
+            change = _solve_block(block, state[slow, BETA], point.r[slow], point.objective, budget)
+            state[slow, BETA] = point.beta[slow] = (state[slow, BETA] + change).clip(0, cap)
+            W[0, : d + 1] += block.combination(block.q * change)
+        elif point.gap > before / 3:
             goal /= 3
         beta, r = state[:, BETA], point.r
         settled = ((beta == 0) & (r < -_SETTLED)) | ((beta == cap) & (r > _SETTLED))
         active = np.flatnonzero(~settled).astype(np.int32)
+
+
+def _solve_block(block: Problem, beta: Array, r: Array, objective: float, budget: Budget) -> Array:
+    """The change in β that solves a few rows together, while the others stay as they are.
+
+    One at a time, near copies with opposite labels undo each other's steps almost for ever.
+    """
+    one = block.design.frame[SCALE, block.design.matrix.d]
+    space = RowSpace(block.design.gram() + one**2, intercept=False)
+    start = Point(new_vectors(1, space.rank + 1), beta.copy(), r)
+    w = start.W[0, : space.rank] = space.vector(np.sign(block.q) * (1 - r))
+    others = w - (block.q * beta) @ space.coordinates
+    # The mass only sets the scale of the gap.
+    fixed = {"fixed_pull": np.append(others, 0.0), "fixed_mass": objective + 2 * abs(others @ w)}
+    small = replace(block, design=space.design, **fixed)
+    start.sigma = first_sigma(small, 5.0)
+    iterate(small, start, 1e-10, Budget(200, budget.stop))
+    return start.beta - beta

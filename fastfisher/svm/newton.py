@@ -168,7 +168,7 @@ def _choose(problem: Problem, point: Point, nearness: Array, size: int, kept: Ar
 def _can_balance(problem: Problem, point: Point, chosen: Array) -> bool:
     """Whether the chosen multipliers can make Σ qβ zero, with room to spare."""
     q = problem.q[chosen]
-    up, down = q[q > 0].sum(), q[q < 0].sum()
+    up, down = np.maximum(q, 0).sum(), np.minimum(q, 0).sum()
     if not problem.has_intercept or problem.loss[0] == np.inf:
         return bool(up and down) or not problem.has_intercept
     needed = (q * point.beta[chosen]).sum() - point.pull[-1]

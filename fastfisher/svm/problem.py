@@ -41,7 +41,6 @@ class Point:
     pull: Array = field(default_factory=lambda: _NO_NORMS)
     objective: float = np.inf
     gap: float = np.inf
-    worst: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -78,17 +77,23 @@ class Problem:
             return audit(*design.block(*span), *state, self.loss, slope, filled[at], frame)
 
         parts = run_in_waves(part, design.spans(), 1 + 2**17 // design.matrix.d)
-        pull, cost, terms, worst = next(parts)
+        pull, cost, terms = next(parts)
         for other in parts:
             pull += other[0]
-            cost, terms, worst = cost + other[1], terms + other[2], max(worst, other[3])
-        return pull[: design.matrix.d + 1], cost, terms, worst
+            cost, terms = cost + other[1], terms + other[2]
+        return pull[: design.matrix.d + 1], cost, terms
 
     def norms(self, frame: Array) -> Array:
         """Each row's ‖x̃‖² under `frame`."""
         norms = np.empty(len(self.q))
         self.pull_of(self.origin(), 0.0, (norms, frame))
         return norms
+
+    def combination(self, amounts: Array) -> Array:
+        """Σ amounts[i]·x̃ᵢ."""
+        return replace(self, q=amounts).pull_of(replace(self.origin(), beta=np.ones(len(amounts))))[
+            0
+        ]
 
     def audit(self, point: Point, slope: float = 0.0, norms: tuple = ()) -> None:
         """Bring the point's r, pull, objective and relative gap up to date.
@@ -97,7 +102,7 @@ class Problem:
         """
         if self.fixed_pull is None and self.has_intercept:
             rebalance(self.q, point.beta, self.loss[0])
-        point.pull, cost, terms, point.worst = self.pull_of(point, slope, norms)
+        point.pull, cost, terms = self.pull_of(point, slope, norms)
         d = self.design.matrix.d
         w, b = point.W[0, :d], point.W[0, d]
         if self.fixed_pull is not None:
@@ -106,10 +111,9 @@ class Problem:
         half_size, mismatch = inner(w, w) / 2, w - point.pull[:d]
         gap = terms + inner(mismatch, mismatch) / 2 + abs(point.pull[d]) * (1 + abs(b))
         point.objective = half_size + cost
-        if (
-            np.inf == self.C
-        ):  # The primal point is w, scaled so that the worst row is on the margin.
-            point.objective = half_size / (1 - point.worst) ** 2 if point.worst < 1 else np.inf
+        if self.C == np.inf:  # The primal point is w, scaled to put the worst row on the margin.
+            worst = point.r.max()
+            point.objective = half_size / (1 - worst) ** 2 if worst < 1 else np.inf
             gap += point.objective - half_size
         proven = 0 < abs(point.objective) < np.inf and not slope
         point.gap = max(gap, 0.0) / abs(point.objective) if proven else np.inf

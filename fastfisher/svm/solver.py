@@ -52,7 +52,7 @@ def solve(
         if problem.has_intercept and np.inf > problem.C:
             _centre_intercept(problem, point)
 
-    support, w = np.flatnonzero(point.beta), point.W[0, : design.matrix.d]
+    support, w = np.flatnonzero(point.beta > 0), point.W[0, : design.matrix.d]
     size = np.sqrt(inner(w, w))
     return Solution(
         *design.coefficients(point.W),
@@ -74,7 +74,7 @@ def _descent_passes(problem: Problem, solver: str, is_small: bool) -> float:
     if is_small and (d <= 128 or not matrix.sparse):
         return 0
     if d > MOST_FOR_HESSIAN and not in_row_space(n, d):
-        return 600
+        return 3000
     # Nanoseconds, roughly, for one of descent's passes and for the whole of Newton's work.
     one_pass = n * (10 + cells * (1.2 if matrix.sparse else 0.3))
     products = n * cells * min(n, cells) * (0.5 if matrix.sparse else 0.02)

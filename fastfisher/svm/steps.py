@@ -6,7 +6,8 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from ..inputs.matrix import Matrix
-from ..kernels.blocks import as_block, new_block, new_vectors
+from ..kernels.blocks import new_block, new_vectors
+from ..kernels.jit import Array
 from ..kernels.svm_newton import FIXED, SPREADS, STEP, TEMPERING, WEIGHTS, newton
 from ..kernels.svm_rows import SCALE
 from .design import Design
@@ -40,13 +41,24 @@ def iterate(problem: Problem, point: Point, wanted: float, budget: Budget) -> No
     if problem.fixed_pull is not None:
         V[FIXED, : d + 1] = problem.fixed_pull
     G, shares = new_block(d + 1, d + 1) if d <= MOST_FOR_HESSIAN else None, np.ones(n, np.float32)
+    work = new_vectors(5, d + 1) if G is None else None
     if G is None:
         V[TEMPERING, : d + 1], frame = problem.design.tempering, problem.design.frame.copy()
         frame[SCALE] *= V[TEMPERING]
         if not problem.squared:  # Rows made equally stiff precondition the conjugate gradients.
             norms = problem.norms(frame) + 1e-300
             shares[:] = (norms.mean() / norms).clip(1e-4, 1e4)
-    state = problem.q, shares, point.beta, point.r, V, d, G, (*problem.loss, problem.fixed_mass)
+    state = (
+        problem.q,
+        shares,
+        point.beta,
+        point.r,
+        V,
+        d,
+        G,
+        work,
+        (*problem.loss, problem.fixed_mass),
+    )
     rows, index = problem.design.compact().block(0, n)
     overlap, steps, point.sigma = newton(
         rows, index, *state, point.sigma, (wanted, budget.left), budget.stop
@@ -57,41 +69,56 @@ def iterate(problem: Problem, point: Point, wanted: float, budget: Budget) -> No
         raise Overlap(point.beta)
 
 
+class RowSpace:
+    """Coordinates for a few rows in their own span, from their Gram matrix."""
+
+    def __init__(self, gram: Array, intercept: bool) -> None:
+        lengths = np.sqrt(gram.diagonal())
+        lengths[lengths == 0] = 1
+        factor, pivots, rank, _ = lapack.dpstrf(gram / lengths / lengths[:, None], lower=True)
+        self.rank = max(rank, 1)
+        factor = np.tril(factor[:, : self.rank]) * lengths[pivots - 1, None]
+        self.coordinates = np.empty(factor.shape)
+        self.coordinates[pivots - 1] = factor
+        # The pivot rows span the others, and their coordinates are triangular.
+        self.pivots, self.triangle = pivots[: self.rank] - 1, factor[: self.rank] + (rank == 0)
+        frame = new_vectors(2, self.rank + 1)
+        frame[SCALE, : self.rank], frame[:, self.rank] = 1.0, (-1.0, intercept)
+        spreads = np.append(np.full(self.rank, np.sqrt(gram.trace() / factor.size)), intercept)
+        self.design = Design(Matrix(self.coordinates), frame, spreads)
+
+    def vector(self, scores: Array) -> Array:
+        """The vector in the span that gives the rows those scores."""
+        return solve_triangular(self.triangle, scores[self.pivots], lower=True, check_finite=False)
+
+    def mixture(self, vector: Array) -> Array:
+        """How much of each row makes up that vector."""
+        amounts = np.zeros(len(self.coordinates))
+        amounts[self.pivots] = solve_triangular(
+            self.triangle, vector, "T", lower=True, check_finite=False
+        )
+        return amounts
+
+
 def iterate_in_row_space(
     problem: Problem, point: Point | None, wanted: float, budget: Budget
 ) -> Point:
-    """Solve wide data in the span of its rows, with coordinates from their Gram matrix."""
-    design, n = problem.design, len(problem.q)
-    gram = design.gram()
-    lengths = np.sqrt(gram.diagonal())
-    lengths[lengths == 0] = 1
-    factor, pivots, rank, _ = lapack.dpstrf(gram / lengths / lengths[:, None], lower=True)
-    pivots, rank = pivots - 1, max(rank, 1)
-    factor = np.tril(factor[:, :rank]) * lengths[pivots, None]
-    coordinates = np.empty((n, rank))
-    coordinates[pivots] = factor
-    one = design.spreads[-1]
-    frame = as_block(np.array([[*np.zeros(rank), -1], [*np.ones(rank), one]]), new_vectors)
-    spreads = np.append(np.full(rank, np.sqrt(gram.trace() / n / rank)), one)
-    small = replace(problem, design=Design(Matrix(coordinates), frame, spreads))
-
+    """Solve wide data in the span of its rows. The point that comes back is audited."""
+    d, space = problem.design.matrix.d, RowSpace(problem.design.gram(), problem.has_intercept)
+    small = replace(problem, design=space.design)
     start = small.origin()
     start.sigma = first_sigma(small, 0.5)
     if point is not None and len(point.beta) and point.gap < 0.1:
-        start.beta, start.W[0, rank] = point.beta, point.W[0, design.matrix.d]
-        start.W[0, :rank], start.sigma = (
-            (problem.q * point.beta) @ coordinates,
-            first_sigma(small, 50.0),
+        start.beta, start.sigma = point.beta, first_sigma(small, 50.0)
+        start.W[0, : space.rank + 1] = (
+            *((problem.q * point.beta) @ space.coordinates),
+            point.W[0, d],
         )
         small.audit(start)
     iterate(small, start, wanted / 2, budget)
 
-    mix = problem.origin()  # w as a mixture of the pivot rows.
-    if gram.any():
-        mix.beta[pivots[:rank]] = solve_triangular(
-            factor[:rank], start.W[0, :rank], "T", lower=True
-        )
-    mix.W[0, : design.matrix.d + 1] = replace(problem, q=np.ones(n)).pull_of(mix)[0]
-    mix.W[0, design.matrix.d], mix.beta = start.W[0, rank], start.beta
-    problem.audit(mix)
-    return mix
+    result = problem.origin()
+    result.W[0, : d + 1] = problem.combination(space.mixture(start.W[0, : space.rank]))
+    result.W[0, d], result.beta = start.W[0, space.rank], start.beta
+    problem.audit(result)
+    return result

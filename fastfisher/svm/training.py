@@ -39,7 +39,7 @@ class Training:
         require_two_classes(data.classes, self.present)
         self.design = Design.of(data.matrix, stats, intercept, standardize)
         if len(self.weights) and not self.weights.all():
-            self.kept = np.flatnonzero(self.weights)
+            self.kept = np.flatnonzero(self.weights > 0)
             self.design = self.design.take(self.kept)
             self.codes, self.weights = self.codes[self.kept], self.weights[self.kept]
         if self.design.matrix.n * data.matrix.d <= 2**20:
@@ -60,7 +60,7 @@ class Training:
                 return Solution(
                     np.zeros(d), LOWEST, np.empty(0, np.intp), np.empty(0), 0, 0, np.inf, 0
                 )
-            q = np.where(self.codes == k, 1.0, -1.0)
+            q = (self.codes == k) * 2.0 - 1.0
             if len(self.weights) and np.inf > C:
                 q *= self.weights
             problem = Problem(self.design, q, C, squared and np.inf > C)
