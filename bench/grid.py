@@ -121,8 +121,12 @@ def selecting(case):
 
 def evaluating(case):
     ours = partial(ff.evaluate, ff.LDA(), case.X, case.y, sample_weight=case.weights)
-    peer = partial(cross_val_predict, lda_peer(case), case.dense, case.y)
-    return ours, peer, lambda a, b: case.is_wide or same(a.predictions, b, 0.9)
+    peer = partial(cross_val_predict, lda_peer(case), case.dense, case.y, method="predict_proba")
+    return (
+        ours,
+        peer,
+        lambda a, b: case.is_wide or same(a.probabilities.argmax(1), b.argmax(1), 0.9),
+    )
 
 
 CALLS = {

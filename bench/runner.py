@@ -112,5 +112,6 @@ class Bench:
 
     def summarize(self, name, ratios):
         if ratios:
-            text = f"geometric mean **{figure(geometric_mean(ratios))}×**, least {figure(min(ratios))}×"
+            mean, least = figure(geometric_mean(ratios)), figure(min(ratios))
+            text = f"geometric mean **{mean}×**, least {least}×"
             self.row(f"*{name}*", "", "", text)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csc_array, csc_matrix
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -12,7 +13,7 @@ from .inputs.arrays import is_dask
 from .inputs.matrix import Matrix, check_columns, read_matrix
 from .kernels.jit import Array
 from .kernels.scores import best_classes
-from .rules import Rule, decision_values
+from .rules import LinearRule, Rule, decision_values
 
 
 class Estimator(BaseEstimator):
@@ -73,6 +74,9 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _apply(self, rule: Rule, finish: Callable[[Array], Array], X: Any) -> Array:
         """finish(scores), a block of rows at a time, or lazily for a Dask collection."""
+        is_csc = type(X) in (csc_array, csc_matrix)
+        if is_csc and isinstance(rule, LinearRule) and (scores := rule.csc_scores(X)) is not None:
+            return finish(scores)
         if type(X := self._read_lazily(X)) is Matrix:
             return apply_rule(rule, finish, X)
         from .inputs.distributed import map_over_blocks

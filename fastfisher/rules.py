@@ -4,14 +4,17 @@ Scores are n × K, or for two classes n × 1: the second class's lead.
 """
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from .inputs.matrix import Matrix
+from .inputs.sparse import inspect_compressed
 from .kernels.blocks import as_block
 from .kernels.jit import Array
 from .kernels.scores import (
     below_best,
+    column_scores,
     dot_scores,
     normalize_rows,
     sparse_scores,
@@ -52,6 +55,15 @@ class LinearRule(Rule):
     def _blocks(self) -> tuple[Array, Array]:
         return as_block(self.centre[None]), as_block(self._by_feature)
 
+    def csc_scores(self, X: Any) -> Array | None:
+        """Scores without a conversion to rows. None if something is wrong, for those to explain."""
+        if X.shape[1] != len(self.centre) or not X.shape[0] or X.dtype.kind == "c":
+            return None
+        inspect_compressed(X, "X")
+        with np.errstate(all="ignore"):
+            scores = (X @ self._by_feature).astype(np.float64, copy=False)
+        return np.add(scores, self.intercept, out=scores) if np.isfinite(scores).all() else None
+
     def cost(self, matrix: Matrix) -> float:
         cells = matrix.data.nnz / matrix.data.shape[0] * 4 if matrix.sparse else matrix.d
         return 2 * self.width + cells * (0.25 + self.width / 40)
@@ -62,10 +74,14 @@ class LinearRule(Rule):
             scores, finite = sparse_scores(
                 X.indptr, X.indices, X.data, rows, self._by_feature, self.intercept
             )
+        elif self.width == 1 and stop - start >= 256 and matrix.suits_columns:
+            X, first = (matrix.data, start) if matrix.in_place else (matrix.dense(start, stop), 0)
+            scores, finite = column_scores(
+                X, first, first + stop - start, self.centre, self.coef, self.offset
+            )
         else:
             X, rows = matrix.block(start, stop)
-            by_rows = X.strides[1] == X.itemsize or matrix.d <= 32
-            if len(rows) < 8 or (self.width <= 3 and by_rows):
+            if len(rows) < 8 or (self.width <= 3 and (X.flags.c_contiguous or matrix.d <= 32)):
                 scores, finite = dot_scores(X, rows, self.centre, self.coef, self.offset)
             else:
                 scores, finite = tile_scores(X, rows, *self._blocks, self.offset)

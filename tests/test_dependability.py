@@ -126,7 +126,7 @@ def test_ctrl_c_ends_a_long_call_and_leaves_the_model_usable():
         calls = [
             lambda X, y: svm.fit(X, np.arange(len(y)) % 20),
             lambda X, y: best.set_params(n_features=3 if len(y) == 300 else 30).fit(X, y),
-            lambda X, y: ff.permutation_test(ff.LDA(), X, y, n_permutations=9 if len(y) == 300 else 10**6),
+            lambda X, y: ff.permutation_test(ff.LDA(), X, y, 5, None, 9 + 9999 * (len(y) - 300)),
         ]
         for call, data in zip(calls, [large, wide, wide]):
             call(*small)

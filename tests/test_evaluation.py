@@ -170,7 +170,7 @@ def test_the_plain_path_takes_whatever_the_pipeline_does():
 
 
 @pytest.mark.filterwarnings("ignore:The least populated class")
-@given(tables((3, 30), (2, 5)), st.integers(2, 3))
+@given(tables((12, 30), (2, 5)), st.integers(2, 3))
 def test_numbered_folds_are_scikit_learn_s(table, count):
     X, y = table
     groups, model = np.arange(len(y)) % 6, ff.LDA(shrinkage=0.5)
@@ -179,9 +179,8 @@ def test_numbered_folds_are_scikit_learn_s(table, count):
         (count, StratifiedGroupKFold(count), groups),
         ("loo", LeaveOneGroupOut(), groups),
     ]:
-        if len(y) > 20:
-            expected = fold_scores(model, X, y, splitter.split(X, y, given_groups))
-            assert_allclose(ff.evaluate(model, X, y, cv, given_groups).fold_accuracy, expected)
+        expected = fold_scores(model, X, y, splitter.split(X, y, given_groups))
+        assert_allclose(ff.evaluate(model, X, y, cv, given_groups).fold_accuracy, expected)
 
 
 @given(tables(classes=(2, 2)))

@@ -38,7 +38,7 @@ def read_only(rows):
 
 
 @pytest.mark.parametrize(
-    "rows", [30, 60_000]
+    "rows", [30, 90_000]
 )  # Small frames are copied, large ones read by column.
 @pytest.mark.parametrize(
     "convert",
@@ -49,6 +49,8 @@ def read_only(rows):
         read_only,
         np.ma.masked_array,
         sparse.coo_matrix,
+        sparse.csc_array,
+        np.asfortranarray,
         lambda X: pd.DataFrame(X, columns=NAMES),
         lambda X: pd.DataFrame(X).astype({0: int, 1: "Float64", 2: bool}),
         lambda X: pl.DataFrame(X, schema=NAMES),

@@ -24,7 +24,8 @@ LAYOUTS = {
 
 def assert_matches(found, X, y, weights=None):
     counts, means, scatters = moments(X, y, weights)
-    size = np.abs(scatters).sum(axis=0).max()  # Rounding follows the size of the terms.
+    # Rounding follows the size of the terms, and the reference's own rounded means.
+    size = np.abs(scatters).sum(axis=0).max() + 1e-16 * np.abs(X).max() ** 2
     assert_allclose(found.counts, counts, rtol=1e-12)
     assert_allclose(found.means, means, rtol=0, atol=1e-12 * np.abs(X).max())
     assert_allclose(found.within_scatter, scatters.sum(axis=0), rtol=0, atol=1e-12 * size)

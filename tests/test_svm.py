@@ -2,7 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -68,6 +68,7 @@ def test_small_problems_reach_clarabel_s_optimum(
 
 
 @given(pairs, st.sampled_from(list(TWISTS)), solvers, st.booleans())
+@example(blobs(2301481, [10, 19], 5), "grid", "auto", True)  # Degenerate: Newton stops short.
 def test_the_hard_margin_is_found_or_disproved(table, twist, solver, intercept):
     X, y = TWISTS[twist](*table)
     signs = 2.0 * y - 1
@@ -168,6 +169,12 @@ def test_standardize_and_class_weights_equal_doing_it_by_hand(table, kind, inter
     )
     assert_allclose(model.decision_function(X), by_hand.decision_function(scaled), atol=1e-5)
     assert_allclose(model.objective_, by_hand.objective_, rtol=1e-9)
+
+
+def test_a_zero_optimum_is_exactly_zero():
+    X = blobs(8, [20, 20], 3)[0]
+    model = ff.LinearSVM().fit(np.r_[X, X, X], np.repeat([0, 0, 1], 40))
+    assert (model.coef_.tolist(), model.intercept_, model.margin_) == ([[0, 0, 0]], [-1], [np.inf])
 
 
 @given(seeds, solvers)

@@ -105,7 +105,8 @@ def _column(given: str, names: list[str]) -> int:
         return int(name) % len(names)
     listed = ", ".join(map(repr, names[:12])) + ", …" * (len(names) > 12)
     raise ValueError(
-        f"There is no column {given!r}. Give a number from 0 to {len(names) - 1}, or one of {listed}."
+        f"There is no column {given!r}. Give a number from 0 to {len(names) - 1}, "
+        f"or one of {listed}."
     )
 
 
@@ -134,10 +135,10 @@ def _read(layout: Layout, roles: Roles, options: Options) -> Cases:
     d = len(roles.features)
     numbers = NumberReader(options.decimal, layout.point_is_usual, d)
     pick = itemgetter(*roles.features) if d > 1 else lambda cells: (cells[roles.features[0]],)
-    blocks, labels, lines = [], [], []
+    blocks, labels, lines = [], [], list[int]()
     kept: dict[str, list[str]] = {roles.names[j]: [] for j in roles.ignored}
     while batch := list(islice(layout.rows, max(1, _BATCH_CELLS // d))):
-        done, cells = len(lines), []
+        done, cells = len(lines), list[str]()
         for line, row in batch:
             lines.append(line)
             cells += pick(row)

@@ -51,8 +51,8 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
                 yield line
     except UnicodeError:
         raise ValueError(
-            f"It is not {encoding.removesuffix('-sig')} text. Save it as UTF-8 or .xlsx, or name its "
-            "encoding, such as --encoding cp1252 or --encoding utf-16."
+            f"It is not {encoding.removesuffix('-sig')} text. Save it as UTF-8 or .xlsx, "
+            "or name its encoding, such as --encoding cp1252 or --encoding utf-16."
         ) from None
     except LookupError:
         raise ValueError(f"--encoding {encoding} is not a known encoding.") from None

@@ -91,6 +91,6 @@ class NumberReader:
     def _fault(self, cell: str) -> str:
         if not cell:
             return "is empty. Fill it in, drop the row, or --ignore the column."
-        if self.mark and _PATTERNS[_OTHER[self.mark]].fullmatch(cell):
-            return f"holds {cell!r}, but the decimal mark is {self.mark!r}. Correct it, or use --decimal."
+        if (mark := self.mark) and _PATTERNS[_OTHER[mark]].fullmatch(cell):
+            return f"holds {cell!r}, but decimal marks are {mark!r}. Fix it, or use --decimal."
         return f"holds {cell[:60]!r}, which is not a number. Correct it, or --ignore the column."

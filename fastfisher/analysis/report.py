@@ -15,7 +15,7 @@ _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff;
        max-width: 62rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word; }
 h2, h4 { font-size: 1.25rem; margin: 2rem 0 0.5rem; }
-.conclusion { background: #eef5fa; border-left: 4px solid #0072b2; padding: 0.8rem 1rem 0.8rem 2rem; }
+.conclusion { background: #eef5fa; border-left: 4px solid #0072b2; padding: 0.8rem 2rem; }
 section { overflow-x: auto; }
 table { border-collapse: collapse; font-size: 0.9rem; font-variant-numeric: tabular-nums; }
 th, td { padding: 0.25rem 0.7rem; border-bottom: 1px solid #ddd; vertical-align: top; }

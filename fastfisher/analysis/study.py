@@ -64,9 +64,10 @@ class Study(Printable):
         """The findings, in plain sentences."""
         n, best = self.data.matrix.n, self.comparison.best
         result = self.comparison.evaluations[best]
+        tests = result.confusion.sum()
         commonest = 1 - self.data.class_weights().max() / n
         lines = [
-            f"{best} is the best classifier: it gets {result.errors:,} of {result.confusion.sum():,} "
+            f"{best} is the best classifier: it gets {result.errors:,} of {tests:,} "
             f"cases wrong ({result.error_rate:.1%}) when tested on cases that it has not seen. "
             f"Always answering the commonest class would get {commonest:.1%} wrong."
         ]
@@ -86,8 +87,9 @@ class Study(Printable):
             tally = ", ".join(
                 f"{count:,} as {label}" for label, count in zip(labels[:12], counts, strict=False)
             )
+            tally += ", …" * (len(labels) > 12)
             lines.append(
-                f"Of {counts.sum():,} new cases, {best} classifies {tally}{', …' * (len(labels) > 12)}. "
+                f"Of {counts.sum():,} new cases, {best} classifies {tally}. "
                 f"The models disagree on {self.disagree.sum():,}. Cases that resemble no class: "
                 f"{self.atypical.sum():,}."
             )

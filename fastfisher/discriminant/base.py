@@ -138,7 +138,8 @@ class DistanceDiscriminant(Discriminant):
 
 
 def _absent_far(counts: Array, distances: Array) -> Array:
-    distances[:, counts == 0] = -LOWEST
+    if not counts.all():
+        distances[:, counts == 0] = -LOWEST
     return distances
 
 

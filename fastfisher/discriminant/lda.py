@@ -8,7 +8,6 @@ from sklearn.base import TransformerMixin
 from ..inputs.matrix import check_input_features
 from ..inputs.parameters import check_count, check_flag
 from ..kernels.jit import Array
-from ..rules import LinearRule
 from ..statistics.stats import ClassStats
 from .base import BatchLearner, BayesDiscriminant, solved
 from .canonical import LDASummary, summarize
@@ -59,13 +58,11 @@ class LinearDiscriminant(TransformerMixin, BayesDiscriminant):
 
     def transform(self, X: Any) -> Array:
         """Scores on the canonical axes, about the prior-weighted mean. Shape (n, r)."""
-        axes = self._solution.axes
-        coef = np.ascontiguousarray(axes.scalings[:, : self._solution.settings.n_axes].T)
-        return self._apply(LinearRule(coef, axes.centre, np.zeros(len(coef))), np.asarray, X)
+        return self._apply(self._solution.projection, np.asarray, X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of `transform`'s columns: lda0, lda1 and so on."""
-        n_axes = self.scalings_[:, : self._solution.settings.n_axes].shape[1]
+        n_axes = self._solution.projection.width
         check_input_features(input_features, self.n_features_in_, self._stats.feature_names)
         return np.array([f"lda{k}" for k in range(n_axes)], dtype=object)
 

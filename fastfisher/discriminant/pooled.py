@@ -8,12 +8,14 @@ from scipy.spatial.distance import cdist
 
 from ..inputs.matrix import Matrix
 from ..inputs.training import require_two_classes
+from ..kernels.blocks import as_block, new_vectors
 from ..kernels.jit import Array
+from ..kernels.scores import shared_distances
 from ..kernels.solve import contrasts
 from ..rules import LinearRule, Rule
 from ..statistics.stats import ClassStats
 from .settings import Settings, prior_offsets
-from .whitening import Covariance, Decided, Whitening
+from .whitening import Cholesky, Covariance, Decided, Whitening
 
 
 def pooled_covariance(stats: ClassStats, unbiased: bool = True) -> Covariance:
@@ -54,12 +56,32 @@ class PooledDistances(Rule):
         self.whitening, self.centre, self.width = whitening, centre, len(means)
         self.targets = whitening.whiten(means - centre)
 
+    @cached_property
+    def _blocks(self) -> tuple[Array, Array, int, bool, Array]:
+        W, upper = (
+            self.whitening.whiten(np.eye(len(self.centre))),
+            isinstance(self.whitening, Cholesky),
+        )
+        return (
+            as_block(self.centre[None]),
+            as_block(W),
+            W.shape[1],
+            upper,
+            as_block(self.targets, new_vectors),
+        )
+
     def cost(self, matrix: Matrix) -> float:
-        return matrix.d * (2 + self.width / 2 + min(matrix.d, 1000) / 20)
+        return 4 + matrix.d * (0.3 + self.width / 16 + min(matrix.d, 1000) / 80)
 
     def scores(self, matrix: Matrix, start: int, stop: int) -> Array:
-        white = whiten_rows(self.whitening, self.centre, matrix, (start, stop))
-        return cdist(white, self.targets, "sqeuclidean")
+        if self.whitening.is_wide or self.whitening.rank == 0:
+            white = whiten_rows(self.whitening, self.centre, matrix, (start, stop))
+            return cdist(white, self.targets, "sqeuclidean")
+        X, rows = matrix.block(start, stop)
+        distances, finite = shared_distances(X, rows, *self._blocks)
+        if not finite:
+            matrix.raise_not_finite()
+        return distances
 
 
 class Axes(NamedTuple):
@@ -130,6 +152,12 @@ class PooledSolution:
         first = np.argmax(np.abs(centroids) > 1e-6 * np.abs(centroids).max(axis=0), axis=0)
         directions *= np.where(centroids[first, np.arange(n_axes)] > 0, -1.0, 1.0)[:, None]
         return Axes(self.whitening.whiten_back(directions).T, centre, sizes[:n_axes] ** 2)
+
+    @cached_property
+    def projection(self) -> LinearRule:
+        """The scores on the first `n_axes` axes."""
+        coef = np.ascontiguousarray(self.axes.scalings[:, : self.settings.n_axes].T)
+        return LinearRule(coef, self.axes.centre, np.zeros(len(coef)))
 
     @cached_property
     def eigenvalues(self) -> Array:

@@ -48,7 +48,8 @@ class ClassDistances(Rule):
                 white = whiten_rows(whitening, mean, matrix, (start, stop))
                 found[:, k] = np.einsum("ij,ij->i", white, white)
         else:
-            found, finite = squared_distances(*matrix.block(start, stop), *self._blocks)
+            X, rows = matrix.block(start, stop)
+            found, finite = squared_distances(X, rows, *self._blocks)
             if not finite:
                 matrix.raise_not_finite()
         if len(self.present) == self.width:
@@ -123,8 +124,9 @@ class QuadraticSolution:
 
     def _whitenings(self, shrinkages: Array) -> dict[int, Whitening]:
         whitenings = {}
+        varying = np.any([c.scales > 0 for c in (self.pooled, *self.covariances.values())], axis=0)
         for k, covariance in self.covariances.items():
-            constant = (covariance.scales == 0) & (self.pooled.scales > 0)
+            constant = (covariance.scales == 0) & varying
             if constant.any():
                 column = Matrix(self.stats.means, self.stats.feature_names)
                 fault = f"is constant in {column.column_name(int(constant.argmax()))}"

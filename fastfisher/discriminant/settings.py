@@ -55,7 +55,7 @@ def read_costs(costs: Any, classes: Array) -> Array | None:
     matrix, size = real_array(costs, "costs").astype(float), len(classes)
     if matrix.shape != (size, size):
         raise ValueError(
-            f"costs must be {size} × {size} (truth × answer) for {size} classes, not {matrix.shape}."
+            f"costs must be {size} × {size} (truth × answer), not of shape {matrix.shape}."
         )
     if not (np.abs(matrix) < 1e300).all():
         raise ValueError("costs must be finite.")

@@ -66,7 +66,7 @@ def _with_fewest_errors(rule: LinearRule, data: TrainingData) -> LinearRule:
     order = np.argsort(scores)
     scores = scores[order]
     errors = np.concatenate([[0.0], np.cumsum(signed[order])])  # Less a constant, by cut.
-    margin = (scores[-1] - scores[0]) / len(scores) or 1.0
+    margin = scores[-1] - scores[0] or 1.0
     edges = np.concatenate([[scores[0] - margin], scores, [scores[-1] + margin]])
     widths = np.diff(edges)
     errors[widths == 0] = np.inf

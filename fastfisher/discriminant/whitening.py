@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist
 from ..kernels.jit import Array
 from ..kernels.solve import choose_shrinkage, column_scales, factor_scatter, substitute
 from ..parallel import interruptible
-from ..statistics.scatter import Factor, Full, Scatter
+from ..statistics.scatter import Factor, Full, Scatter, gram
 
 # Eigenvalues of a correlation matrix below this share of the largest are rounding's work.
 NULL_EIGENVALUE = 1e-12
@@ -84,7 +84,9 @@ class Spectrum:
     def __init__(self, scatter: Scatter, scales: Array) -> None:
         self.scales, self.rows = scales, scatter.values if isinstance(scatter, Factor) else None
         if isinstance(scatter, Factor):
-            matrix = scatter.gram(scales)
+            matrix = gram(
+                scatter.values, np.arange(len(scatter.values)), np.zeros(len(scales)), scales
+            )
         else:
             matrix = scatter.values * scales * scales[:, None]
         values, vectors = interruptible(lambda: np.linalg.eigh(matrix), len(matrix) ** 3 / 8)

@@ -150,4 +150,4 @@ def _rows(given: Any, n: int, number: int) -> Array:
         raise ValueError(f"Fold {number} of cv must have row numbers to train on and to test.")
     if not 0 <= rows.min() <= rows.max() < n:
         raise ValueError(f"Fold {number} of cv has a row number outside 0 to {n - 1}.")
-    return np.require(rows, np.intp, "CW")
+    return np.require(rows, np.intp, ["C", "W"])

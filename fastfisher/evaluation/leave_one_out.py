@@ -32,7 +32,7 @@ def in_closed_form(recipe: Recipe, data: TrainingData, folds: Folds) -> HeldOut 
     """None if these data need shrinkage, or have a direction that separates the classes exactly."""
     stats = gather(data, recipe.model._form)
     try:
-        solution = (
+        solution: Any = (
             recipe.model._solve(stats)
             if recipe.per_class
             else PooledSolution(stats, recipe.settings)
@@ -62,7 +62,7 @@ def in_closed_form(recipe: Recipe, data: TrainingData, folds: Folds) -> HeldOut 
     )
     parts, sound = zip(*run_all(part, spans), strict=True)
     result = HeldOut.joined(list(parts))
-    for f in np.flatnonzero(~np.concatenate(sound)):
+    for f in np.flatnonzero(~np.concatenate(sound)).tolist():
         result.put(folds.span(f), test_one_fold(recipe, data, folds, f))
     return result
 

@@ -23,7 +23,8 @@ from .routes import score_sets, set_up
 class PermutationTest(Printable):
     """The mean `score` over folds, the `null_scores` under permuted labels, and the `p_value`.
 
-    Over time, `score` and `p_value` have one value a time, and `null_scores` is permutations × times.
+    Over time, `score` and `p_value` have one value a time, and `null_scores` is
+    permutations × times.
     """
 
     score: Any

@@ -50,7 +50,7 @@ class Recipe(NamedTuple):
     def finish(
         self, scores: Array, counts: Array, fit: Array, separation: Any, dof: Any
     ) -> HeldOut:
-        """From log-likelihoods (..., rows, width), where row i's model had counts[..., fit[i], :]."""
+        """From log-likelihoods (..., rows, width). Row i's model had counts[..., fit[i], :]."""
         priors, costs = self.settings.priors_for(counts), self.settings.costs
         if isinstance(self.model, TwoClassDiscriminant):
             by_row = counts.take(fit, axis=-2), priors.take(fit, axis=-2)

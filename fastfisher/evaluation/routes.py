@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from ..inputs.matrix import Matrix
+from ..inputs.memory import require_memory
 from ..kernels.jit import Array
 from ..kernels.refit import gather_sets
 from ..parallel import run_in_waves, split, thread_count
@@ -41,6 +42,8 @@ def set_up(
                 f"The model must be a scikit-learn classifier or pipeline, not {model!r}."
             )
     task = read_task(X, y, sample_weight)
+    size = len(task.classes)
+    require_memory(2 * size * (size + 2 * len(task.codes)), f"Testing {size:,} classes", "Check y.")
     folds = read_folds(cv, task.X, task.classes, task.codes, groups)
     check_scoring(scoring, task, folds)
     return task, folds
@@ -61,7 +64,7 @@ def held_out(model: Any, task: Task, folds: Folds, with_chances: bool = False) -
         recipe, folds, matrix.d, len(task.classes)
     ):
         return from_merged_stats(recipe, data, folds)
-    table = np.require(matrix.dense(0, matrix.n), requirements="CW").ravel()
+    table = np.require(matrix.dense(0, matrix.n), requirements=["C", "W"]).ravel()
 
     def some_folds(span: tuple[int, int]) -> HeldOut:
         found = compiled.refit(

@@ -51,7 +51,7 @@ def _leave_one_out(whole: LinearSVM, data: TrainingData, folds: Folds) -> HeldOu
         and not isinstance(whole.class_weight, str)
         and _is_pinned(whole, data)
     )
-    needed = np.flatnonzero(np.isin(folds.tests, whole.support_)) if unshaped else range(len(folds))
+    needed = np.flatnonzero(np.isin(folds.tests, whole.support_) | (not unshaped)).tolist()
     for f in progress(needed, len(needed), "rows left out"):
         train = folds.train(f)
         result.put(

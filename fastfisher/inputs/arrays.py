@@ -8,7 +8,7 @@ import numpy as np
 
 from ..kernels.jit import Array
 
-_SMALL_FRAME = 2**18  # Cells. A copy of fewer costs less than looking at each column.
+_SMALL_FRAME = 2**19  # Cells. A copy of fewer costs less than looking at each column.
 
 
 def comes_from(value: Any, library: str, *names: str) -> bool:
@@ -46,7 +46,7 @@ def real_array(values: Any, name: str) -> Array:
     """`values` as an array of a real or boolean dtype. Missing values become NaN."""
     refuse_dask(values, name)
     if np.ma.isMaskedArray(values):
-        values = values.astype(float).filled(np.nan) if np.ma.is_masked(values) else values.data
+        values = np.ma.filled(values.astype(float), np.nan) if np.ma.is_masked(values) else values
     try:
         array = np.asarray(values)
     except ValueError as error:

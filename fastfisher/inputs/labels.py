@@ -99,7 +99,7 @@ def _check_classes(distinct: Array, codes: Array, name: str, first_row: int, who
         elif abs(label) == np.inf:
             fault = "infinity"
         else:
-            fault = "" if not whole or label == int(label) else "continuous values"
+            fault = "" if not whole or float(label).is_integer() else "continuous values"
         if fault:
             row = first_row + int(np.argmax(codes == k))
             raise ValueError(

@@ -48,6 +48,13 @@ class Matrix:
     def shape(self) -> tuple[int, int]:
         return self.n, self.d
 
+    @property
+    def suits_columns(self) -> bool:
+        """Whether a range of rows is quicker to read down its columns than along its rows."""
+        if self.index is not None or self.sparse:
+            return False
+        return type(self.data) is list or self.d <= 6 or self.data.strides[0] == self.data.itemsize
+
     def take(self, rows: Array) -> "Matrix":
         """Those rows, without copying them."""
         index = rows if self.index is None else self.index[rows]
@@ -149,11 +156,11 @@ def raise_out_of_range(what: str) -> NoReturn:
 
 def read_matrix(X: Any) -> Matrix:
     """Check the type and shape of X. Its values are checked by the kernels that read them."""
-    names = None
     if type(X) is Matrix:
         return X
+    names, data = None, X
     if type(X) is np.ndarray and X.dtype in _NATIVE:
-        data = X
+        pass
     elif issparse(X):
         data = checked_csr(X)
     elif is_frame(X):

@@ -16,7 +16,7 @@ def checked_csr(X: Any, name: str = "X") -> Any:
     if X.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} must hold real numbers.")
     if X.format == "csc":
-        _inspect(X, X.shape[1], X.shape[0], "column", name)
+        inspect_compressed(X, name)
     elif X.format != "csr":
         X = X.tocoo()
         for axis, indices, size in zip(("row", "column"), (X.row, X.col), X.shape, strict=True):
@@ -25,15 +25,16 @@ def checked_csr(X: Any, name: str = "X") -> Any:
                     f"{name} is a malformed sparse matrix: a {axis} index is out of range."
                 )
     X = X.tocsr()
-    if not _inspect(X, *X.shape, "row", name):
+    if not inspect_compressed(X, name):
         # Built afresh, because SciPy may remember the matrix as canonical.
         X = type(X)((X.data, X.indices, X.indptr), shape=X.shape, copy=True)
         X.sum_duplicates()
     return X.astype(np.float64) if X.dtype.itemsize > 8 or X.dtype.kind == "b" else X
 
 
-def _inspect(X: Any, count: int, size: int, axis: str, name: str) -> bool:
+def inspect_compressed(X: Any, name: str) -> bool:
     """Raise if a compressed matrix is malformed; say whether its indices rise strictly."""
+    (count, size), axis = (X.shape, "row") if X.format == "csr" else (X.shape[::-1], "column")
     if len(X.indptr) != count + 1 or len(X.indices) != len(X.data) or X.indptr[0] != 0:
         raise ValueError(
             f"{name} is a malformed sparse matrix: for shape {X.shape} it has {len(X.indptr)} "

@@ -38,7 +38,7 @@ def read_weights(sample_weight: Any, n: int, first_row: int = 0) -> Array:
         weights = np.full(n, weights)
     if weights.shape != (n,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n} rows.")
-    weights = np.require(weights, np.float64, "CWA")  # One signature for the kernels.
+    weights = np.require(weights, np.float64, ["C", "W", "A"])  # One signature for the kernels.
     if not 0 <= weights.min() <= weights.max() < 1e100:
         row = int(np.argmin((weights >= 0) & (weights < 1e100)))
         raise ValueError(

@@ -117,8 +117,8 @@ def add_tiles(
 ) -> None:
     """C[rows, columns] += sign * A[rows, :depth] @ B[:depth, columns].
 
-    `rows` and `columns` are (start, stop), widened to whole tiles. A is a block or its transpose, passed
-    through `any_layout`.
+    `rows` and `columns` are (start, stop), widened to whole tiles. A is a block or its
+    transpose, passed through `any_layout`.
     """
     factor = splat(sign)
     for j in range(columns[0] // TILE_COLUMNS * TILE_COLUMNS, columns[1], TILE_COLUMNS):

@@ -20,6 +20,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # "reassoc" lets sums vectorise. Full fastmath would also delete the tests for NaN.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+_INLINED: Any = {"forceinline": True, **_OPTIONS}
 
 # Numba's cache notices neither an edit to a callee in another file nor a change of bounds
 # checking, so both go into the cache files' names.
@@ -31,9 +32,9 @@ def kernel(function: Function) -> Function:
     """Called from Python: compiled on first use, run without the GIL, cached where possible."""
     function.__qualname__ += f"_{_STAMP:08x}"
     try:
-        return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
+        return cast(Function, numba.njit(function, cache=True, nogil=True, **_OPTIONS))
     except RuntimeError:  # No folder is writable, so each process compiles for itself.
-        return numba.njit(function, nogil=True, **_OPTIONS)
+        return cast(Function, numba.njit(function, nogil=True, **_OPTIONS))
 
 
 def helper(function: Function) -> Function:
@@ -43,7 +44,7 @@ def helper(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """A helper so small that a call would cost more than its body."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return register_jitable(**_INLINED)(function)
 
 
 def by_type(test: Callable[[Any], bool], if_true: Function, if_false: Function) -> Function:
@@ -52,7 +53,7 @@ def by_type(test: Callable[[Any], bool], if_true: Function, if_false: Function) 
     def either(*args: Any) -> Any:
         return (if_true if test(numba.typeof(args[0])) else if_false)(*args)
 
-    @overload(either, strict=False, jit_options={"forceinline": True, **_OPTIONS})
+    @overload(either, strict=False, jit_options=_INLINED)
     def choose(*args: Any) -> Any:
         return if_true if test(args[0]) else if_false
 

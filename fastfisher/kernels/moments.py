@@ -7,7 +7,7 @@ import numpy as np
 
 from .blocks import add_products, add_row, block_height, load_rows, new_block, scale_row
 from .jit import Array, helper, kernel
-from .simd import LANES, load, splat, store
+from .simd import LANES, load, prefetch, splat, store
 
 # How far the correction for the shift may exceed the scatter before the pass is repeated.
 _MOST_CANCELLATION = 256.0
@@ -52,7 +52,7 @@ def block_moments(
                     root = np.sqrt(weight)
                 if weight > 0:
                     if members[k] == 0 and attempt == 0:
-                        add_row(means, np.intp(k), 1.0, Z, i, 0, d)
+                        add_row(means, int(codes[start + i]), 1.0, Z, i, 0, d)
                     members[k] += 1.0
                     counts[k] += weight
                 for j in range(0, d, LANES):
@@ -162,17 +162,36 @@ def centre_columns(
 
 
 @kernel
+def row_products(
+    X: Array, rows: Array, centre: Array, scales: Array, start: int, stop: int
+) -> Array:
+    """A block with the upper triangle of Z Zᵀ, for Z = ((X[rows] − centre) * scales)[:, start:stop]."""
+    n = len(rows)
+    transposed, products = new_block(64, n), new_block(n, n)
+    for first in range(start, stop, 64):
+        count = min(64, stop - first)
+        for i in range(n):
+            for ahead in range(64, 128, 8):
+                prefetch(X, rows[i], first + ahead)
+            for j in range(np.uintp(count)):
+                column = np.uintp(first) + j
+                transposed[j, i] = (X[rows[i], column] - centre[column]) * scales[column]
+        add_products(products, 1.0, transposed, count, n)
+    return products
+
+
+@kernel
 def merge_means(
     counts_a: Array, means_a: Array, counts_b: Array, means_b: Array
 ) -> tuple[Array, Array]:
     """The means of two batches together, and the rows √(ab/(a + b))·δ that their scatter gains."""
-    means, gains = np.zeros(means_a.shape), np.zeros(means_a.shape)
+    means, gains = np.zeros_like(means_a), np.zeros_like(means_a)
     for k in range(len(means)):
         a, b = counts_a[k], counts_b[k]
         if a + b > 0:
             share = b / (a + b)
             root = np.sqrt(a * share)
-            for j in range(means.shape[1]):
+            for j in range(means_a.shape[1]):
                 gap = means_b[k, j] - means_a[k, j]
                 means[k, j], gains[k, j] = means_a[k, j] + share * gap, root * gap
     return means, gains

@@ -33,6 +33,14 @@ def gather_sets(X: Array, columns: Array, starts: Array) -> Array:
 
 
 @helper
+def _moments(
+    X: Array, rows: Array, codes: Array, weights: Array, n_classes: int, full: bool
+) -> tuple:
+    """Called directly, the kernel would be compiled anew for each literal argument."""
+    return block_moments(X, rows, codes, weights, n_classes, full)
+
+
+@helper
 def _diagonal(scatter: Array, d: int) -> Array:
     diagonal = np.empty(d)
     for j in range(d):
@@ -62,7 +70,7 @@ def _in_range(diagonal: Array) -> bool:
 def _solve_wide(
     centred: Array, scales: Array, p: int, shrinkage: float, dof: float, gaps: Array
 ) -> tuple[Array, bool]:
-    """gaps times the inverse shrunk scatter, through the n × n Gram matrix (Woodbury's identity)."""
+    """gaps times the inverse shrunk scatter, through the Gram matrix (Woodbury's identity)."""
     (n, d), width = centred.shape, len(gaps)
     Zt, U, B, C = new_block(d, n), new_block(n, n), new_block(width, d), new_block(width, n)
     for j in range(d):
@@ -106,7 +114,7 @@ def _centre(X: Array, train: Array, codes: Array, weights: Array, n_classes: int
         anchors[k] = i if members[k] == 0 or weights[i] > weights[anchors[k]] else anchors[k]
         counts[k], members[k] = counts[k] + weights[i], members[k] + (weights[i] > 0)
     means, centred, diagonal = np.zeros((n_classes, d)), np.empty((n, d)), np.zeros(d)
-    centre_columns(X, train, codes, weights, counts, anchors, np.intp(0), d, means, centred)
+    centre_columns(X, train, codes, weights, counts, anchors, 0, d, means, centred)
     for i in range(n):
         for j in range(d):
             diagonal[j] += centred[i, j] * centred[i, j]
@@ -117,10 +125,7 @@ def _centre(X: Array, train: Array, codes: Array, weights: Array, n_classes: int
 def _total(X: Array, train: Array, weights: Array) -> tuple[Array, Array, Array]:
     """As blocks: the rows less their mean, that mean, and their scatter. No labels change these."""
     n, d = len(train), X.shape[1]
-    # Cast, because Numba would compile a kernel anew for each literal.
-    _, _, mean, scatter = block_moments(
-        X, train, np.zeros(n, np.uint8), weights, np.intp(1), np.bool_(True)
-    )
+    _, _, mean, scatter = _moments(X, train, np.zeros(n, np.uint8), weights, 1, True)
     centred = new_block(n, d)
     load_rows(X, train, 0, n, centred)
     subtract_row(centred, n, d, mean, 0, centred)
@@ -153,7 +158,7 @@ def _within(
             safe &= 16 * scatter[j, j] >= whole[j, j]
         if safe:
             return counts, members, means, scatter
-    return block_moments(X, train, codes, weights, n_classes, np.bool_(True))
+    return _moments(X, train, codes, weights, n_classes, True)
 
 
 @helper
@@ -222,7 +227,7 @@ def _quadratic_fold(
     _, shrinkage, unbiased, pooling, log_dets = model
     scores, fold_counts, _ = out
     n, d, n_classes = len(train), X.shape[1], len(fold_counts)
-    counts, members, means, pooled = block_moments(X, train, codes, weights, n_classes, pooling > 0)
+    counts, members, means, pooled = _moments(X, train, codes, weights, n_classes, pooling > 0)
     pooled_dof, pooled_divisor = _sizes(counts, members, unbiased)
     rows, own_weights, gaps = np.empty(n, np.intp), np.empty(len(weights)), np.empty((len(test), d))
     mean_log_det = 0.0
@@ -235,13 +240,13 @@ def _quadratic_fold(
             count += codes[i] == k and count < n - 1
         if members[k] < 2 or count == n - 1:
             return False
-        own = block_moments(
+        own = _moments(
             X,
             rows[:count],
             np.zeros(count, codes.dtype),
             own_weights[:count],
-            np.intp(1),
-            np.bool_(True),
+            1,
+            True,
         )
         (dof, divisor), scatter = _sizes(own[0], own[1], unbiased), own[3]
         for j in range(d if pooling > 0 else 0):

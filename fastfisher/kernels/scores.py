@@ -15,7 +15,7 @@ from .blocks import (
     row_dot,
 )
 from .jit import Array, helper, kernel
-from .simd import LANES, any_layout, load, prefetch, store
+from .simd import LANES, any_layout, load, prefetch, splat, store, total
 
 
 @kernel
@@ -36,6 +36,25 @@ def dot_scores(
             finite &= abs(score) < np.inf
             scores[i, k] = score + offset[k]
     return scores, finite
+
+
+@kernel
+def column_scores(
+    X: Array, start: int, stop: int, centre: Array, coef: Array, offset: Array
+) -> tuple[Array, bool]:
+    """The same for one score and X[start:stop], a column at a time: for short or strewn rows."""
+    scores, poison = np.zeros(stop - start), 0.0
+    for first in range(start, stop, 2048):
+        last = min(first + 2048, stop)
+        part = scores[first - start : last - start]
+        for j in range(X.shape[1]):
+            shift, weight = centre[j], coef[0, j]
+            for i in range(len(part)):
+                part[i] += (X[np.uintp(first + i), j] - shift) * weight
+        for i in range(len(part)):
+            poison += 0.0 * part[i]
+            part[i] += offset[0]
+    return scores.reshape((-1, 1)), poison == 0
 
 
 @helper
@@ -120,6 +139,31 @@ def squared_distances(
             for i in range(count):
                 distances[start + i, k] = row_dot(white, i, white, i, width)
                 poison += 0.0 * distances[start + i, k]
+    return distances, poison == 0
+
+
+@kernel
+def shared_distances(
+    X: Array, rows: Array, centre: Array, W: Array, width: int, upper: bool, targets: Array
+) -> tuple[Array, bool]:
+    """distances[i, k] = ‖(X[rows[i]] − centre) @ W[:, :width] − targets[k]‖², for blocks."""
+    n, d = len(rows), X.shape[1]
+    height = 2 * block_height(d)
+    Z, white = new_block(height, d), new_block(height, width)
+    distances, poison = np.empty((n, len(targets))), 0.0
+    for start in range(0, n, height):
+        count = min(height, n - start)
+        load_rows(X, rows, start, count, Z)
+        subtract_row(Z, count, d, centre, 0, Z)
+        multiply(Z, count, d, W, width, upper, white)
+        for i in range(count):
+            for k in range(len(targets)):
+                squares = splat(0.0)
+                for j in range(0, width, LANES):
+                    gap = load(white, i, j) - load(targets, k, j)
+                    squares = squares + gap * gap
+                distances[start + i, k] = total(squares)
+            poison += 0.0 * distances[start + i, 0]
     return distances, poison == 0
 
 

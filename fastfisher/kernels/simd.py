@@ -5,15 +5,19 @@ cannot keep a tile of a matrix product in registers.
 """
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 # Eight accumulators and their operands must fit in the registers.
 LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+
+# Callers leave out an intrinsic's first argument, which its annotations cannot express.
+intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _INT32 = ir.IntType(32)
@@ -57,8 +61,10 @@ def _call(builder: Any, name: str, result: Any, args: list[Any], **options: Any)
 
 
 def _widen(builder: Any, values: Any, dtype: Any) -> Any:
-    if isinstance(dtype, types.Integer):
-        return (builder.sitofp if dtype.signed else builder.uitofp)(values, _DOUBLES)
+    if dtype in types.integer_domain:
+        return (builder.sitofp if dtype in types.signed_domain else builder.uitofp)(
+            values, _DOUBLES
+        )
     return values if dtype == types.float64 else builder.fpext(values, _DOUBLES)
 
 

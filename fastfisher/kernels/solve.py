@@ -26,19 +26,17 @@ def column_scales(diagonal: Array, means: Array, counts: Array) -> tuple[Array, 
     """1/√diagonal where a column varies within classes, and 1/range of the class means where
     it varies only between them; 0 elsewhere. Then the number of columns of each kind."""
     d = len(diagonal)
-    within, between, n_within, n_between, weight = np.zeros(d), np.zeros(d), 0, 0, 0.0
-    for k in range(len(counts)):
-        weight += counts[k]
+    within, between, n_within, n_between = np.zeros(d), np.zeros(d), 0, 0
     for j in range(d):
-        low, high = np.inf, -np.inf
+        low, high, noise = np.inf, -np.inf, 0.0
         for k in range(len(counts)):
             if counts[k] > 0:
                 low, high = min(low, means[k, j]), max(high, means[k, j])
-        noise = _ROUNDING * max(-low, high)
-        if diagonal[j] > weight * noise * noise:
+                noise += counts[k] * (_ROUNDING * means[k, j]) * (_ROUNDING * means[k, j])
+        if diagonal[j] > noise:
             within[j] = 1.0 / np.sqrt(diagonal[j])
             n_within += 1
-        elif high - low > 16 * noise:
+        elif high - low > 16 * _ROUNDING * max(-low, high):
             between[j] = 1.0 / (high - low)
             n_between += 1
     return within, between, n_within, n_between

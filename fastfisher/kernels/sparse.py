@@ -9,19 +9,25 @@ from .jit import Array, kernel
 def inspect_indices(indptr: Array, indices: Array, size: int) -> tuple[int, bool]:
     """The first row whose span or indices are out of range (else -1), and whether every row's
     indices rise strictly."""
-    rising = True
-    for i in range(len(indptr) - 1):
-        start, stop = indptr[i], indptr[i + 1]
-        if not 0 <= start <= stop <= len(indices):
+    count, falls, faults = len(indptr) - 1, 0, 0
+    for i in range(count):
+        if not 0 <= indptr[i] <= indptr[i + 1] <= len(indices):
             return i, False
-        outside, last = False, -1
-        for at in range(np.uintp(start), np.uintp(stop)):
-            outside |= np.uintp(indices[at]) >= np.uintp(size)
-            rising &= indices[at] > last
-            last = indices[at]
-        if outside:
-            return i, False
-    return -1, rising
+    # One flat pass, since a loop for each short row would mispredict. An index may fall only
+    # where a row starts.
+    used = indices[: indptr[count]]
+    for at in range(len(used)):
+        faults += (used[at] < 0) | (used[at] >= size)
+    for at in range(len(used) - 1):
+        falls += used[at + 1] <= used[at]
+    for i in range(count if len(used) else 0):
+        first = min(indptr[i], len(used) - 1)
+        falls -= (first > 0) & (indptr[i] < indptr[i + 1]) & (used[first] <= used[first - 1])
+    for i in range(count if faults else 0):
+        for index in indices[indptr[i] : indptr[i + 1]]:
+            if not 0 <= index < size:
+                return i, False
+    return -1, falls == 0
 
 
 @kernel

@@ -176,7 +176,7 @@ def search_subsets(
     depth, m, cap, wilks, nodes, work = 0, n_items, most, 1.0, 0, 0.0
 
     while True:
-        # The node in hand has `depth` items. A holds its m candidates, `here`, with those swept out.
+        # This node has `depth` items. A holds its m candidates, `here`, with those swept out.
         for i in range(m):
             edges[i + 1] = edges[i] + sizes[here[i]]
         width = edges[m]

@@ -35,8 +35,8 @@ def descend(
     (cap, softness), (wanted, most_epochs, most_visits) = loss, goal
     count, epochs, visits, random = len(active), 0, 0, np.uint64(seed)
     imbalance = gain = 0.0
-    for i in range(len(state)):
-        q, beta = state[i, WEIGHT], state[i, BETA]
+    for row in range(len(state)):
+        q, beta = state[row, WEIGHT], state[row, BETA]
         imbalance, gain = imbalance + q * beta, gain + abs(q) * beta * (1 - softness * beta / 2)
     highest, lowest = np.inf, -np.inf
 
@@ -51,7 +51,7 @@ def descend(
             prefetch(state, far, 0)
             prefetch(index, far, 0)
             fetch(rows, index[soon], index[active[min(at + 8, last)]])
-            i = np.uintp(active[at])
+            i = active[at]
             q, beta = state[i, WEIGHT], state[i, BETA]
             r = 1.0 - np.copysign(1.0, q) * dot(rows, index[i], W, 0)
             push = r - softness * beta

@@ -1,6 +1,9 @@
 """Semismooth Newton on the SVM's augmented Lagrangian. The notation is `svm_certificate`'s.
 
-For multipliers β and a stiffness σ, row i pulls with a = clip((β + σtr) / (1 + σ·softness), 0, cap),
+For multipliers β and a stiffness σ, row i pulls with
+
+    a = clip((β + σtr) / (1 + σ·softness), 0, cap),
+
 where t is the row's own share of the stiffness, which must be 1 if there is softness.
 The inner problem, to make w equal that pull, is piecewise quadratic. Once it is nearly solved,
 β takes the values a, and σ grows. A row is free when its a is strictly between the bounds.
@@ -18,7 +21,7 @@ from .triangular import cholesky, substitute_back, substitute_forward
 WEIGHTS, FIXED, SPREADS, TEMPERING, PULL, GRADIENT, STEP = range(7)
 
 # Points closer than this share of every column's spread coincide, as far as float64 can tell.
-_COINCIDENT = 1e-11
+COINCIDENT = 1e-11
 
 
 @helper
@@ -65,7 +68,7 @@ def _iterative_step(
     residual, scaled, direction, image, diagonal = 0, 1, 2, 3, 4
     for c in range(len(index)):
         add_squares(rows, index[c], slope * weights[c], work, diagonal)
-    # With fewer rows than features most eigenvalues are one, and Jacobi's scaling would spread them.
+    # With fewer rows than features most eigenvalues are one. Jacobi's scaling would spread them.
     jacobi, mean = len(index) > d, 1.0
     for j in range(d):
         mean += work[diagonal, j] * V[TEMPERING, j] ** 2 / max(len(index), 1)
@@ -210,7 +213,8 @@ def newton(
     Either `G` is a block for the Hessian, or `work` is five vectors for conjugate gradients.
     `loss` is (cap, softness, the
     fixed rows' Σα). `goal` is (the relative gap wanted, the most steps). V[SPREADS] holds each
-    column's typical size, and V[TEMPERING] the gradients' preconditioner. A true stop[0] ends the work.
+    column's typical size, and V[TEMPERING] the gradients' preconditioner.
+    A true stop[0] ends the work.
     """
     (cap, softness, fixed_mass), (wanted, most_steps) = loss, goal
     m, width, hard = len(index), d + 1, cap == np.inf and softness == 0
@@ -259,7 +263,7 @@ def newton(
         if hard:
             overlap, worst = mass > 0, 0.0
             for j in range(width):
-                overlap &= abs(V[PULL, j]) <= _COINCIDENT * mass * V[SPREADS, j]
+                overlap &= abs(V[PULL, j]) <= COINCIDENT * mass * V[SPREADS, j]
             for i in range(m):
                 worst = max(worst, r[i])
             terms += 2 * worst * objective

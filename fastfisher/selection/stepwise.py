@@ -182,7 +182,8 @@ def forward_steps(stats: ClassStats, most: int) -> list[Step]:
 
 
 def _forward(state: _Sweep, keep: list[int], size: int | None, enter: float, leave: float) -> list:
-    steps, best = [], {}  # The least lambda so far by size. A removal must beat it, so none cycles.
+    steps = []
+    best: dict[int, float] = {}  # The least lambda by size. A removal must beat it: none cycles.
     while size is None or len(state.chosen) < size:
         step = state.best_addition()
         if step is None or (size is None and step.p_value > enter):

@@ -12,13 +12,12 @@ from ..kernels.jit import Array
 from ..kernels.labels import group_by_code
 from ..kernels.moments import centre_columns, class_moments, sparse_moments
 from ..parallel import run_all, run_in_waves, split
-from .scatter import Diagonal, Factor, Full, Scatter, no_scatter
+from .scatter import MOST_FOR_KERNEL, Diagonal, Factor, Full, Scatter, no_scatter
 from .stats import ClassStats
 
 Form = Literal["pooled", "per_class", "diagonal"]
 
 _ALWAYS_FULL = 128  # Features. So small a matrix is quicker than a factor, however few the rows.
-_MOST_FOR_KERNEL = 1024  # Beyond this, a matrix a thread is too much memory: BLAS shares one.
 _BLAS_ROWS = 4096
 
 
@@ -32,7 +31,7 @@ def gather(data: TrainingData, form: Form = "pooled") -> ClassStats:
     parts: Iterable[ClassStats]
     if form == "diagonal" and data.matrix.sparse:
         parts = [_sparse_diagonal(data)]
-    elif form != "diagonal" and (is_wide or d > _MOST_FOR_KERNEL):
+    elif form != "diagonal" and (is_wide or d > MOST_FOR_KERNEL):
         spans = [(0, n)] if is_wide else split(n, _BLAS_ROWS * n_scatters, 0)
         parts = (_from_centred_rows(data.take(np.arange(*span)), form) for span in spans)
     else:

@@ -1,11 +1,17 @@
 """A matrix of sums of squares and products, held whole, as a factor, or as its diagonal."""
 
+from functools import partial, reduce
+from typing import Any
+
 import numpy as np
 
 from ..inputs.memory import require_memory
 from ..kernels.jit import Array
-from ..kernels.moments import add_scatters
-from ..parallel import interruptible, split
+from ..kernels.moments import add_scatters, row_products
+from ..parallel import interruptible, run_in_waves, split
+
+# The side of a matrix beyond which one for each thread is too much memory. BLAS shares one.
+MOST_FOR_KERNEL = 1024
 
 
 class Full:
@@ -78,15 +84,6 @@ class Factor:
         """Whichever form is smaller."""
         return self if len(self.values) < self.values.shape[1] else Full(self.matrix())
 
-    def gram(self, scales: Array) -> Array:
-        """Z Zᵀ for Z = R * scales, without a copy of all of R."""
-        n, d = self.values.shape
-        gram = np.zeros((n, n))
-        for start, stop in split(d, max(512, 2**18 // n), 0):
-            Z = self.values[:, start:stop] * scales[start:stop]
-            gram += interruptible(lambda Z=Z: Z @ Z.T, n * Z.size / 40)  # type: ignore[misc]
-        return gram
-
 
 class Diagonal:
     """Only the sums of squares, for work that treats the columns one at a time."""
@@ -107,11 +104,11 @@ def no_scatter(d: int) -> Factor:
     return Factor(np.empty((0, d)))
 
 
-def combine(parts: list, extra: Array | None = None) -> Scatter:
+def combine(parts: list, extra: Array | None = None) -> Any:
     """The sum of scatters, plus extraᵀ extra."""
     if isinstance(parts[0], Diagonal):
         squares = 0.0 if extra is None else Factor(extra).diagonal()
-        return Diagonal(sum(part.values for part in parts) + squares)  # type: ignore[return-value]
+        return Diagonal(np.sum([part.values for part in parts], axis=0) + squares)
     full = [part.values for part in parts if isinstance(part, Full)]
     rows = [part.values for part in parts if isinstance(part, Factor) and len(part.values)]
     if extra is not None and len(full) == 2 and not rows:
@@ -125,3 +122,18 @@ def combine(parts: list, extra: Array | None = None) -> Scatter:
         full.append(factor.matrix())
     with np.errstate(over="ignore", invalid="ignore"):
         return Full(sum(full[1:], full[0])) if full else parts[0]
+
+
+def gram(X: Array, rows: Array, centre: Array, scales: Array) -> Array:
+    """Z Zᵀ for Z = (X[rows] − centre) * scales, without a copy of all of Z."""
+    n, d = len(rows), X.shape[1]
+    if n <= MOST_FOR_KERNEL:
+        spans = split(d, max(64, 2**32 // (n * n)), n * (1 + n / 100))
+        parts = run_in_waves(lambda span: row_products(X, rows, centre, scales, *span), spans)
+        upper = np.triu(reduce(np.add, parts)[:n, :n])
+        return upper + np.triu(upper, 1).T
+    products = np.zeros((n, n))
+    for start, stop in split(d, 1024, 0):
+        Z = (X[rows, start:stop] - centre[start:stop]) * scales[start:stop]
+        products += interruptible(partial(np.matmul, Z, Z.T), n * Z.size / 40)
+    return products

@@ -63,7 +63,7 @@ def solve_descent(
         stalled = idle > 6 and not patient
         if point.gap <= wanted or stalled or visits <= 0 or not budget.left or not epochs:
             return point
-        if made >= allowance and min(n, d) > _BLOCK and np.inf > problem.C:
+        if made >= allowance and min(n, d) > _BLOCK and problem.C < np.inf:
             slow = np.argpartition(drift, -_BLOCK)[-_BLOCK:]
             block = replace(
                 problem, design=replace(design, frame=frame).take(slow), q=problem.q[slow]

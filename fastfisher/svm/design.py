@@ -11,7 +11,7 @@ from ..kernels.blocks import as_block, new_vectors
 from ..kernels.jit import Array
 from ..kernels.svm_rows import CENTRE, SCALE
 from ..parallel import split
-from ..statistics.scatter import Factor
+from ..statistics.scatter import Factor, gram
 from ..statistics.stats import ClassStats
 
 _SMALL_COPY = 2**20  # Cells that may always be copied.
@@ -109,12 +109,8 @@ class Design:
             rows = matrix.data[matrix.rows(0, matrix.n)].astype(np.float64)
             rows.data *= scale[rows.indices]
             return (rows @ rows.T).toarray()
-        gram = np.zeros((matrix.n, matrix.n))
-        for start, stop in split(matrix.d, max(256, 2**18 // matrix.n), 0):
-            part = slice(start, stop)
-            Z = (matrix.columns(part).dense(0, matrix.n) - centre[part]) * scale[part]
-            gram += Z @ Z.T
-        return gram
+        X, index = matrix.block(0, matrix.n)
+        return gram(X, index, centre, scale)
 
     def weights(self, coef: Array, intercept: float) -> Array:
         """The block w that gives the scores X @ coef + intercept."""

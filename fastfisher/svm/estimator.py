@@ -39,7 +39,7 @@ class SupportVectorMachine(Classifier):
     def _fit_at(
         self, C: Any, training: Training, start: Any = None, rows: Array | None = None
     ) -> Self:
-        """`start` is a fitted model to begin from, and `rows` says where these rows were in its fit."""
+        """`start` is a fitted model to begin from. `rows` says where ours were in its fit."""
         solutions = training.solve(C, self, start, rows)
         data, coef = training.data, np.array([solution.coef for solution in solutions])
         if not np.isfinite(coef).all():

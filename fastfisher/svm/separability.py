@@ -1,8 +1,13 @@
 """The proof that no hard margin exists."""
 
+from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from ..kernels.jit import Array
+from ..kernels.svm_newton import COINCIDENT
+from .problem import Point, Problem
 
 
 class NotSeparableError(ValueError):
@@ -28,3 +33,25 @@ class Overlap(Exception):
 
     def __init__(self, beta: Array) -> None:
         self.beta = beta
+
+
+def seek_overlap(problem: Problem, point: Point) -> None:
+    """Raise `Overlap` if the rows near or inside the margin hold a proof.
+
+    Newton's multipliers usually are one. Where the rows are degenerate, rounding stops them short.
+    """
+    from scipy.optimize import nnls
+
+    design, near = problem.design, np.flatnonzero(~(point.r < -0.1))
+    (centre, scale), d = design.frame[:2, : design.matrix.d + 1], design.matrix.d
+    if not 0 < len(near) * d <= 2**24:
+        return
+    rows = np.c_[design.matrix.take(near).dense(0, len(near)), np.zeros(len(near))]
+    rows = (rows - centre) * scale / np.where(design.spreads > 0, design.spreads, np.inf)
+    system = np.vstack([rows.T * problem.q[near], np.ones(len(near))])
+    with suppress(RuntimeError):  # Too many iterations.
+        weights = nnls(system, np.arange(d + 2) > d)[0]
+        if np.abs(system[:-1] @ weights).max() <= COINCIDENT:
+            beta = np.zeros(len(problem.q))
+            beta[near] = weights
+            raise Overlap(beta)

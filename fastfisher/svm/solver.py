@@ -36,7 +36,7 @@ def solve(
         problem.audit(point)
 
     # Only Newton can end exact, or prove that there is no hard margin.
-    alone = solver == "cd" and not is_small and np.inf > problem.C
+    alone = solver == "cd" and not is_small and problem.C < np.inf
     passes = _descent_passes(problem, solver, is_small)
     if passes and (point is None or point.gap > tol):
         passes = (_MOST_PASSES if budget.most > 2**60 else 2 * budget.most) if alone else passes
@@ -49,8 +49,9 @@ def solve(
         problem.audit(point)
     if not problem.squared:
         _clear_margin(problem, point)
-        if problem.has_intercept and np.inf > problem.C:
+        if problem.has_intercept and problem.C < np.inf:
             _centre_intercept(problem, point)
+    _drop_noise(problem, point)
 
     support, w = np.flatnonzero(point.beta > 0), point.W[0, : design.matrix.d]
     size = np.sqrt(inner(w, w))
@@ -94,13 +95,10 @@ def _clear_margin(problem: Problem, point: Point) -> None:
     centre, scale = design.frame[:2, : len(design.spreads)]
     terms = inner(np.abs(point.W[0, : len(scale)]), np.abs(centre * scale) + 3 * design.spreads)
     shortfall = point.r.max(where=below_cap, initial=0.0) + 4e-16 * (1 + terms)
-    if shortfall < (1 if np.inf == problem.C else 1e-6):
-        before = point.W.copy(), point.gap
+    if shortfall < (1 if problem.C == np.inf else 1e-6):
+        before = point.W.copy(), point.gap if problem.C < np.inf else np.inf
         point.W /= 1 - shortfall
-        problem.audit(point)
-        if np.inf > problem.C and point.gap > max(before[1], 1e-9):
-            point.W = before[0]
-            problem.audit(point)
+        _keep_unless_worse(problem, point, *before)
 
 
 def _centre_intercept(problem: Problem, point: Point) -> None:
@@ -108,4 +106,21 @@ def _centre_intercept(problem: Problem, point: Point) -> None:
     low, high = intercept_range(problem.q, point.beta, point.r, problem.C)
     if -np.inf < low < high < np.inf and point.beta.max() > problem.C / 2:
         point.W[0, problem.design.matrix.d] += (low + high) / 2
+        problem.audit(point)
+
+
+def _drop_noise(problem: Problem, point: Point) -> None:
+    """Where the optimum is w = 0, make it so. Otherwise rounding would rank the rows."""
+    spreads = problem.design.spreads[:-1]
+    w, b = np.abs(point.W[0, : len(spreads)]), point.W[0, len(spreads)]
+    if inner(w, spreads) < 1e-9 and (w <= 1e-11 * point.objective * spreads).all():
+        before = point.W.copy(), point.gap
+        point.W[0], point.W[0, len(spreads)] = 0.0, round(b, 10)
+        _keep_unless_worse(problem, point, *before)
+
+
+def _keep_unless_worse(problem: Problem, point: Point, W: Array, gap: float) -> None:
+    problem.audit(point)
+    if point.gap > max(gap, 1e-9):
+        point.W = W
         problem.audit(point)

@@ -12,10 +12,11 @@ from ..kernels.svm_newton import FIXED, SPREADS, STEP, TEMPERING, WEIGHTS, newto
 from ..kernels.svm_rows import SCALE
 from .design import Design
 from .problem import Budget, Point, Problem
-from .separability import Overlap
+from .separability import Overlap, seek_overlap
 
 MOST_FOR_HESSIAN = 2048  # Features. Beyond, steps come from conjugate gradients.
 _MOST_FOR_GRAM = 3000  # Rows of wide data that are solved in their own space.
+_BOUT = 100  # Steps towards a hard margin between searches for a proof that there is none.
 
 
 def in_row_space(n: int, d: int) -> bool:
@@ -60,13 +61,20 @@ def iterate(problem: Problem, point: Point, wanted: float, budget: Budget) -> No
         (*problem.loss, problem.fixed_mass),
     )
     rows, index = problem.design.compact().block(0, n)
-    overlap, steps, point.sigma = newton(
-        rows, index, *state, point.sigma, (wanted, budget.left), budget.stop
-    )
-    point.W[0] = V[WEIGHTS]
-    budget.used += steps
-    if overlap:
-        raise Overlap(point.beta)
+    is_hard = problem.C == np.inf
+    for _ in range(10 + d // _BOUT if is_hard else 1):
+        most = min(budget.left, _BOUT) if is_hard else budget.left
+        overlap, steps, point.sigma = newton(
+            rows, index, *state, point.sigma, (wanted, most), budget.stop
+        )
+        point.W[0] = V[WEIGHTS]
+        budget.used += steps
+        if overlap:
+            raise Overlap(point.beta)
+        if is_hard and budget.left and not point.r.max() < 1:
+            seek_overlap(problem, point)
+        if steps < _BOUT or not budget.left:
+            return
 
 
 class RowSpace:

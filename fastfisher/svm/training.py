@@ -61,9 +61,9 @@ class Training:
                     np.zeros(d), LOWEST, np.empty(0, np.intp), np.empty(0), 0, 0, np.inf, 0
                 )
             q = (self.codes == k) * 2.0 - 1.0
-            if len(self.weights) and np.inf > C:
+            if len(self.weights) and C < np.inf:
                 q *= self.weights
-            problem = Problem(self.design, q, C, squared and np.inf > C)
+            problem = Problem(self.design, q, C, squared and C < np.inf)
             point = None if start is None else self._warm_point(problem, start, number, rows)
             try:
                 with np.errstate(all="ignore"):  # Overflow shows in the gap.
@@ -74,7 +74,7 @@ class Training:
         numbers = range(1 if len(classes) == 2 else len(classes))
         cells = n * self.design.row_cells * len(numbers)
         try:
-            if cells < 20_000:
+            if cells < 20_000 * len(numbers):  # Python's share is too large for threads to help.
                 return [fit_one(number) for number in numbers]
             return interruptible(lambda: run_all(fit_one, numbers), 2000 * cells)
         finally:
