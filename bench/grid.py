@@ -169,6 +169,7 @@ def run(bench):
         (f"{n:,} × 30, {kind}", (n, 30, 2), KINDS[kind])
         for n in (100, 10_000, 1_000_000)
         for kind in KINDS
+        if n < 1_000_000 or kind in ("Fortran", "float32", "polars", "CSR")
     ]
     bench.header("input", *CALLS)
     for title, shape, convert in rows:

@@ -1,5 +1,6 @@
 """Memory maps and Dask, beside the same work in memory; and how cost grows with the rows."""
 
+import re
 import tempfile
 import time
 from functools import partial
@@ -46,9 +47,8 @@ def dask_in_memory(bench):
 
 
 def peak_resident():
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    """From Linux's own record. getrusage would include the parent's peak before the worker began."""
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def on_a_cluster(bench):

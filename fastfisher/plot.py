@@ -122,11 +122,12 @@ def _in_feature_space(model: Any, matrix: Any, codes: Array, ax: Any) -> Any:
     # The line runs through the origin, as in `project`, unless that is far out of the picture.
     aside = everything.mean(axis=0) - (everything.mean(axis=0) @ direction) * direction
     anchor = aside * (np.linalg.norm(aside) > np.linalg.norm(np.ptp(everything, axis=0)))
-    handles = []
+    handles, solid = [], {"depthshade": False} if matrix.d == 3 else {}
+    ax.locator_params(nbins=5)
     for points, style in classes:
         feet = anchor + np.outer(points @ direction, direction)
-        handles.append(ax.scatter(*points.T, **style))
-        ax.scatter(*feet.T, color=style["color"], marker="x", s=14, linewidths=0.8)
+        handles.append(ax.scatter(*points.T, **style, **solid))
+        ax.scatter(*feet.T, color=style["color"], marker="x", s=14, linewidths=0.8, **solid)
         shown = _thin(np.arange(len(points)), 50)
         stems = np.stack([points[shown], feet[shown], np.nan * feet[shown]], axis=1)
         ax.plot(*stems.reshape(-1, matrix.d).T, color=style["color"], linewidth=0.4, alpha=0.35)
@@ -156,7 +157,9 @@ def scores(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
             "lead of the true class over the best other",
         )
     low, high = np.quantile(values, [0.001, 0.999], method="nearest")
-    edges = np.histogram_bin_edges([min(low, 0), max(high, 0)], 40)
+    low, high = min(low, 0), max(high, 0)
+    step = (high - low or 1.0) / np.clip(2 * np.sqrt(len(values)), 8, 40)
+    edges = step * np.arange(np.floor(low / step), np.floor(high / step) + 2)  # One edge is at 0.
     ax, handles = _axes(ax), []
     for k in range(len(model.classes_)):
         counts = np.histogram(values[codes == k].clip(edges[0], edges[-1]), edges)[0]

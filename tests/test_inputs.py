@@ -193,11 +193,11 @@ def test_bad_parameters_are_named(model, message):
 
 
 def test_a_failed_batch_is_not_kept():
-    model = ff.LDA().partial_fit(X, Y)
+    model = ff.LDA().partial_fit(X, Y, [0, 1])
     for rows, labels, classes in [
         (with_cell(np.nan), Y, None),
         (X[:, :2], Y, None),
-        (X, Y + 1, [0, 1]),
+        (X, Y + 1, None),
     ]:
         with pytest.raises(ValueError, match=r"row 7|2 features|label 2"):
             model.partial_fit(rows, labels, classes)

@@ -96,6 +96,22 @@ def test_samples_and_working_sets_are_certified(twist, C, loss):
     assert_certified(ff.LinearSVM(C, loss).fit(X, y), X, y)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_rare_classes_among_wild_outliers_are_certified(seed):
+    rng = np.random.default_rng(seed)
+    X, y = np.round(30 * rng.standard_t(1.5, (30_000, 5))), (np.arange(30_000) % 3000 == 0) * 1
+    assert_certified(ff.LinearSVM().fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_large_c_on_rare_unscaled_columns_is_certified(seed):
+    rng = np.random.default_rng(seed)
+    X = 1.0 * (rng.random((9000, 50)) < rng.random(50) ** 4)
+    scores = X @ rng.standard_normal(50) + rng.standard_normal(9000)
+    X, y = X * 10 ** rng.uniform(-3, 3, 50), (scores > np.quantile(scores, 0.99)) * 1
+    assert_certified(ff.LinearSVM(1e6).fit(X, y), X, y)
+
+
 def test_a_large_hard_margin_is_found_or_disproved():
     X, y = blobs(1, [15_000, 15_000], 4)
     y = (X[:, 0] + X[:, 1] > 0).astype(int)

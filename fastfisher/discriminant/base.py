@@ -26,6 +26,7 @@ class Discriminant(Classifier):
     """A model that is a function of `ClassStats`."""
 
     _stats: ClassStats
+    _classes_declared = False  # Whether partial_fit has been told all the classes.
 
     @property
     def _form(self) -> Form:
@@ -45,9 +46,10 @@ class Discriminant(Classifier):
     def _fit_stats(self, stats: ClassStats) -> Self:
         return self._keep(stats, self._solve(stats))
 
-    def _keep(self, stats: ClassStats, solution: Any = None) -> Self:
+    def _keep(self, stats: ClassStats, solution: Any = None, declared: bool = False) -> Self:
         """The only place that changes the model, so a failed fit leaves it as it was."""
         self._stats, self.classes_, self.means_ = stats, stats.classes, stats.means
+        self._classes_declared = declared
         self._remember_columns(stats.n_features, stats.feature_names)
         for name in ("_solution", "_rule"):
             self.__dict__.pop(name, None)
@@ -99,13 +101,15 @@ class BatchLearner(Discriminant):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add a batch of rows. The model is solved when it is next used.
 
-        `classes` is optional. If given, it lists every label that this batch may hold.
+        `classes` is optional. Once given, it lists every label that a batch may hold.
         """
         before = self.__dict__.get("_stats")
         if before is not None:
             self._check_stats(before)
             X = self._read_lazily(X)
         stats = read_stats(X, y, sample_weight, self._form)
+        if classes is None and self._classes_declared:
+            classes = self.classes_
         if classes is not None:
             declared = encode_labels(classes, "classes")[0]
             if stray := set(stats.classes.tolist()) - set(declared.tolist()):
@@ -113,7 +117,7 @@ class BatchLearner(Discriminant):
             stats = stats.with_classes(declared)
         stats = stats if before is None else before + stats
         self._check_parameters(stats.classes, complete=classes is not None)
-        return self._keep(stats)
+        return self._keep(stats, declared=classes is not None)
 
     def _check_parameters(self, classes: Array, complete: bool) -> None:
         """Priors and costs can be judged only once every class is known; the rest at once."""

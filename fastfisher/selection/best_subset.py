@@ -74,7 +74,9 @@ class BestSubsetSelector(WilksSelector):
             return search_subsets(*problem, False, limits, stop)
 
         try:
-            proven = interruptible(search, min(2.0 ** min(d, 99), float(d) ** min(size + 1, 20)))
+            proven = interruptible(
+                search, 300 * min(2.0 ** min(d, 99), float(d) ** min(size + 1, 20))
+            )
         finally:
             stop[0] = True
         if best[size] == np.inf:

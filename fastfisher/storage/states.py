@@ -148,6 +148,7 @@ def model_state(model: Any) -> dict[str, Any] | None:
     state = {name: getattr(model, name) for name in ATTRIBUTES[type(model)]}
     if isinstance(model, Discriminant):
         solution = vars(model).get("_solution")  # After partial_fit there may be none yet.
+        state["declared"] = model._classes_declared
         return state | {"stats": model._stats, "solution": solution and _solution_state(solution)}
     state["feature_names"] = getattr(model, "feature_names_in_", None)
     if isinstance(model, SupportVectorMachine):
@@ -164,8 +165,8 @@ def restore_model(model: Any, state: dict[str, Any]) -> None:
     if isinstance(model, Discriminant):
         if not isinstance(stats := state["stats"], ClassStats):
             raise ValueError("the statistics are missing")
-        solution = state["solution"]
-        model._keep(stats, None if solution is None else _restore_solution(model, solution, stats))
+        solution = state["solution"] and _restore_solution(model, state["solution"], stats)
+        model._keep(stats, solution or None, bool(state["declared"]))
     elif isinstance(model, SupportVectorMachine):
         model.means_, model._n_rows = _checked(state["means"], None, None), state["n_rows"]
         size, d = model.means_.shape

@@ -13,6 +13,7 @@ from .separability import Overlap
 from .steps import MOST_FOR_HESSIAN, first_sigma, in_row_space, iterate, iterate_in_row_space
 
 _SAMPLE_STEP = 6
+_WILD = 1000  # A round that multiplies the objective by more than this is undone.
 _ROWS_PER_FREE = 4  # Near the optimum, a working set is this many times its free rows.
 
 
@@ -26,10 +27,9 @@ def solve_newton(problem: Problem, point: Point | None, wanted: float, budget: B
         return iterate_in_row_space(problem, point, wanted, budget)
     if point is None and n > _SAMPLE_STEP * _few_rows(d):
         point = _from_sample(problem, budget)
-    norms, size = None, n
+    norms, size, is_cold = None, n, point is None
     if point is None:
-        point = problem.origin()
-        point.sigma = first_sigma(problem, 0.5)
+        point = _cold_start(problem)
     else:
         point.sigma = point.sigma or first_sigma(problem, 5.0)
         if len(point.beta) != n:
@@ -37,8 +37,20 @@ def solve_newton(problem: Problem, point: Point | None, wanted: float, budget: B
         # Ample for the rows that change sides when a sample's solution gives way to the true one.
         support = np.count_nonzero(point.r > -0.1)
         size = max(_few_rows(d), int(4 * np.sqrt(_SAMPLE_STEP * support * (d + 1))))
-    _refine(problem, point, size, norms, wanted, budget)
+    # The steps' own estimate of the gap can fall short of the audit's, as with outlying rows.
+    for tighter in (1, 1e-2, 1e-4):
+        _refine(problem, point, size, norms, wanted * tighter, budget)
+        if not max(wanted, 1e-9) < point.gap < 1:
+            break
+    if point.gap > max(wanted, 1e-6) and not is_cold and budget.left:  # The start was no help.
+        cold = _cold_start(problem)
+        _refine(problem, cold, n, None, wanted, budget)
+        return cold if cold.gap < point.gap else point
     return point
+
+
+def _cold_start(problem: Problem) -> Point:
+    return replace(problem.origin(), sigma=first_sigma(problem, 0.5))
 
 
 def _few_rows(d: int) -> int:
@@ -93,8 +105,9 @@ def _refine(
 ) -> None:
     """Solve on working sets of about `size` rows, until an audit of all rows is satisfied."""
     (n, d), cap = problem.design.matrix.shape, problem.loss[0]
-    few, best, nearness = _few_rows(d), np.inf, None
-    chosen = np.empty(0, np.intp)  # It only grows for as long as rounds fail, so none repeats.
+    few, best, nearness, tried = _few_rows(d), np.inf, None, 0
+    # The set only grows, unless the gap has halved since it last shrank. So the rounds must end.
+    chosen, shrunk_at = np.empty(0, np.intp), np.inf
     while point.gap > wanted and budget.left:
         if 2 * max(size, len(chosen)) >= n or n <= 2 * few:
             # All rows matter for now. A rough solution shows which go on mattering.
@@ -102,26 +115,34 @@ def _refine(
             goal = wanted if at_once else max(wanted, min(point.gap, 1.0) / 100)
             iterate(problem, point, goal / 2, budget)
             problem.audit(point)
-            if goal == wanted or point.gap > max(goal, 1e-9):
+            if goal == wanted or not point.gap <= min(max(goal, 1e-9), shrunk_at / 2):
                 return
             size, chosen, nearness = _ROWS_PER_FREE * _n_free(point, cap), chosen[:0], None
-            size = max(few, size)
+            size, shrunk_at = max(few, size), point.gap
             continue
 
         if norms is None:
             norms = problem.norms(problem.design.leverage_frame).astype(np.float32)
         if nearness is None or point.objective <= best:  # A working set's solution can be wild.
             best, nearness = point.objective, _nearness(point.r, norms)
-        before, chosen = len(chosen), _choose(problem, point, nearness, size, chosen)
-        if len(chosen) == before or 2 * len(chosen) >= n:
+        chosen = _choose(problem, point, nearness, size, chosen)
+        if len(chosen) == tried or 2 * len(chosen) >= n:
             size *= 2
             continue
-        part, inside = problem.restrict(point, chosen)
+        (part, inside), tried = problem.restrict(point, chosen), len(chosen)
         inside.gap = max(min(inside.gap, 0.1), wanted)
         with _proof_on(chosen, n):
             _refine(part, inside, len(chosen), norms[chosen], wanted / 2, budget)
+        earlier = point.W, point.beta[chosen]
         point.W, point.beta[chosen] = inside.W, inside.beta
         problem.audit(point)
+        if point.objective - best > _WILD * abs(best):
+            # Nothing among the chosen rows opposed the others' pull. Go back, with more rows.
+            size *= 2
+            wider = _choose(problem, point, nearness, size, chosen)
+            (point.W, point.beta[chosen]), chosen = earlier, wider
+            problem.audit(point)
+            continue
         if point.gap <= max(2 * inside.gap, wanted):
             return
         if point.gap < 1e-2:
@@ -129,9 +150,11 @@ def _refine(
         wrong = np.count_nonzero(sort_rows(point.r, point.beta, cap, nearness, -1.0) == 2)
         if point.objective > best and wrong > size / 2:
             size *= 2
-        elif point.objective < best and wrong < size / 20:
+        elif point.objective < best and wrong < size / 20 and point.gap < shrunk_at / 2:
             size, chosen = min(size // 2, _ROWS_PER_FREE * _n_free(point, cap)), chosen[:0]
-            size = max(few, size)
+            size, shrunk_at = max(few, size), point.gap
+        else:
+            size += size // 8
 
 
 def _n_free(point: Point, cap: float) -> int:
