@@ -47,7 +47,7 @@ def dask_in_memory(bench):
 
 
 def peak_resident():
-    """From Linux's own record. getrusage would include the parent's peak before the worker began."""
+    """From Linux's own record. getrusage would include the peak of the parent process."""
     return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 

@@ -10,9 +10,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .inputs.arrays import is_dask
-from .inputs.matrix import Matrix, check_columns, read_matrix
+from .inputs.columns import check_columns
+from .inputs.matrix import Matrix, read_matrix
+from .kernels.answers import best_classes
 from .kernels.jit import Array
-from .kernels.scores import best_classes
 from .rules import LinearRule, Rule, decision_values
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .extras import from_report_extra
+from .inputs.columns import feature_labels
 from .inputs.labels import codes_among
-from .inputs.matrix import feature_labels, read_matrix
+from .inputs.matrix import read_matrix
 from .inputs.training import check_lengths
 from .kernels.jit import Array
 from .selection import contribution

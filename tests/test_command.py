@@ -60,6 +60,12 @@ def test_a_table_as_people_save_it_reads_the_same(form, tmp_path):
     assert_is_the_table(read_cases(tmp_path / "t.txt", "3", ["0"], Options()))
 
 
+def test_a_very_wide_table_reads(tmp_path):
+    values = np.random.default_rng(1).standard_normal((9, 3000))
+    np.savetxt(tmp_path / "t.csv", np.c_[values, np.arange(9) % 2], "%.17g", ",")
+    assert_array_equal(read_cases(tmp_path / "t.csv", None, [], Options()).X, values)
+
+
 def test_a_workbook_reads_the_same(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Please cite us"])

@@ -27,6 +27,8 @@ from fastfisher.evaluation import progress
 from .recipes import blobs, seeds, tables, weight_kinds, weights_for
 from .reference.evaluation import fold_scores, refit
 
+pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+
 COSTS = [[0, 1, 4], [2, 0, 1], [1, 3, 0]]
 ANY = [
     ff.LDA(),
@@ -208,9 +210,10 @@ def test_folds_that_are_no_partition(count):
     assert_allclose(result.fold_accuracy, fold_scores(ff.LDA(), X, y, cv.split(X)))
 
 
-def test_many_large_folds_from_halves():
-    X, y = blobs(5, [9000, 9000], 8)
-    assert_equals_refits(ff.LDA(), X, y, KFold(35))
+@pytest.mark.parametrize("count", [4, 35])
+def test_large_folds(count):
+    X, y = blobs(5, [30_000, 25_000], 4)
+    assert_equals_refits(ff.LDA(), X, y, StratifiedKFold(count))
 
 
 def test_compare_tests_each_model_against_the_best():
@@ -256,6 +259,18 @@ def test_decode_equals_a_loop_of_fits(model, seed, scoring, singular):
     )
     assert_allclose(ff.decode(model, X, y, 2, scoring=scoring, generalize=True), expected)
     assert_allclose(ff.decode(model, X, y, 2, scoring=scoring), expected.diagonal(axis1=1, axis2=2))
+
+
+@given(problems, st.sampled_from([0, 1e6]))
+def test_generalisation_equals_a_loop_of_fits(problem, offset):
+    model, (X, y) = problem
+    X, pairs = (
+        np.stack([X, 2 * X[:, ::-1] - 1], axis=2) + offset,
+        list(StratifiedKFold(3).split(X, y)),
+    )
+    found = ff.decode(model, X, y, 3, generalize=True)
+    for t, u in np.ndindex(2, 2):
+        assert_allclose(found[:, t, u], fold_scores(model, X[..., t], y, pairs, X_test=X[..., u]))
 
 
 @pytest.mark.parametrize("generalize", [False, True])

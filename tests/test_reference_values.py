@@ -8,6 +8,8 @@ import fastfisher as ff
 
 from .reference import table, values
 
+pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+
 each_table = pytest.mark.parametrize("name", ["iris", "wine", "wdbc"])
 STUDY, WDBC = values("wdbc_study"), ff.datasets.load_wdbc()
 

@@ -13,6 +13,8 @@ import fastfisher as ff
 from .recipes import blobs, seeds, tables, weight_kinds, weights_for
 from .reference import svm as plain
 
+pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+
 losses = st.sampled_from(["hinge", "squared_hinge"])
 solvers = st.sampled_from(["auto", "cd", "newton"])
 pairs = tables((1, 40), (2, 2), (1, 8))

@@ -61,9 +61,8 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
 def _sniff(head: list[str]) -> str:
     """Asked of lines from the middle, clear of titles. A comma comes last, as it may be decimal."""
     lines = [line.strip(" \r\n") for line in head if any(map(str.isdigit, line))]
-    sample = "\n".join(
-        line[:20_000] for line in lines[len(lines) // 3 :][: max(min(len(lines) // 3, 10), 2)]
-    )
+    third = len(lines) // 3
+    sample = "\n".join(lines[third : third + min(max(third, 2), 10)])
     for separator in "\t;|,":
         with suppress(csv.Error):
             return csv.Sniffer().sniff(sample, separator).delimiter

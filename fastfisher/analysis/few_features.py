@@ -10,10 +10,11 @@ from ..classifier import apply_rule
 from ..discriminant.lda import LDA
 from ..evaluation.folds import read_folds
 from ..evaluation.merged import training_stats
-from ..inputs.matrix import Matrix, feature_labels
+from ..inputs.columns import feature_labels
+from ..inputs.matrix import Matrix
 from ..inputs.training import TrainingData
+from ..kernels.answers import best_classes
 from ..kernels.jit import Array
-from ..kernels.scores import best_classes
 from ..rules import LinearRule
 from ..selection.best_subset import BestSubsetSelector
 from ..selection.stepwise import forward_steps

@@ -25,7 +25,7 @@ figure { margin: 1.5rem 0; } img { max-width: 100%; }
 """
 
 
-def _figures(study: Any) -> Iterator[tuple[str, float, Callable]]:
+def _figures(study: Any) -> Iterator[tuple[str, float, partial]]:
     """The caption, height in inches and drawing of each plot that applies."""
     data, models, best = study.data, study.models, study.comparison.best
     rows = data.matrix, data.classes[data.codes]
@@ -81,7 +81,7 @@ def render_report(study: Any) -> str:
     findings = "".join(f"<li>{escape(line)}</li>" for line in study.conclusions())
     tables = [f"<section>{table.html()}</section>" for table in study.sections()]
     images = [
-        _image(caption, height, draw, draw.func is plot.projection and (d, size) == (3, 2))  # type: ignore[attr-defined]
+        _image(caption, height, draw, draw.func is plot.projection and (d, size) == (3, 2))
         for caption, height, draw in _figures(study)
     ]
     split = len(tables) - bool(study.predictions)  # The long table of new cases comes last.

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ from ..evaluation.compare import Comparison, score_model
 from ..evaluation.folds import Folds, read_folds
 from ..evaluation.task import Task
 from ..files import write_atomically
-from ..inputs.matrix import check_columns, read_matrix
+from ..inputs.columns import check_columns
+from ..inputs.matrix import read_matrix
 from ..inputs.training import TrainingData, read_training_data
 from ..kernels.jit import Array
 from ..statistics.gather import gather
@@ -196,7 +198,7 @@ def study(X: Any, y: Any, X_new: Any = None, cv: Any = None) -> Study:
 
     models, results = _candidates(len(data.classes)), {}
     for name, model in models.items():
-        if (result := attempt(name, lambda model=model: assess(model))) is not None:  # type: ignore[misc]
+        if (result := attempt(name, partial(assess, model))) is not None:
             results[name] = result[0], 1 - result[0].error_rate
     if not results:
         raise ValueError(f"No model can be cross-validated on this table. {skipped['LDA']}")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..inputs.matrix import feature_labels
+from ..inputs.columns import feature_labels
 from ..kernels.jit import Array
 from ..rules import LOWEST
 from ..tables import Printable, Table, labelled

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import TransformerMixin
 
-from ..inputs.matrix import check_input_features
+from ..inputs.columns import check_input_features
 from ..kernels.jit import Array
 from ..rules import LOWEST, LinearRule
 from ..statistics.stats import ClassStats

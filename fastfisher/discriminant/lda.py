@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import TransformerMixin
 
-from ..inputs.matrix import check_input_features
+from ..inputs.columns import check_input_features
 from ..inputs.parameters import check_count, check_flag
 from ..kernels.jit import Array
 from ..statistics.stats import ClassStats

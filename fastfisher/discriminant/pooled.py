@@ -14,8 +14,9 @@ from ..kernels.scores import shared_distances
 from ..kernels.solve import contrasts
 from ..rules import LinearRule, Rule
 from ..statistics.stats import ClassStats
+from .covariance import Covariance
 from .settings import Settings, prior_offsets
-from .whitening import Cholesky, Covariance, Decided, Whitening
+from .whitening import Cholesky, Decided, Whitening
 
 
 def pooled_covariance(stats: ClassStats, unbiased: bool = True) -> Covariance:

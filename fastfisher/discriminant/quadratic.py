@@ -12,9 +12,10 @@ from ..kernels.scores import squared_distances
 from ..rules import LOWEST, Rule
 from ..statistics.scatter import combine
 from ..statistics.stats import ClassStats
+from .covariance import Covariance
 from .pooled import pooled_covariance, whiten_rows
 from .settings import Settings, prior_offsets
-from .whitening import NULL_EIGENVALUE, Cholesky, Covariance, Decided, Explicit, Whitening
+from .whitening import NULL_EIGENVALUE, Cholesky, Decided, Explicit, Whitening
 
 
 class ClassDistances(Rule):

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import fdtrc, stdtrit
 
 from ..inputs.arrays import real_array
+from ..inputs.columns import feature_labels
 from ..inputs.labels import codes_among
-from ..inputs.matrix import feature_labels
 from ..inputs.parameters import check_number
 from ..inputs.training import check_lengths, require_two_classes
 from ..kernels.jit import Array
@@ -16,10 +16,10 @@ from ..rules import LinearRule, decision_values
 from ..statistics.stats import ClassStats
 from ..tables import Printable, Table, labelled
 from .base import solved
+from .covariance import Covariance
 from .pooled import PooledDistances
 from .settings import Settings
 from .two_class import TwoClassDiscriminant
-from .whitening import Covariance
 
 
 @dataclass(frozen=True, repr=False)

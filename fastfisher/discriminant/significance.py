@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from ..inputs.matrix import feature_labels
+from ..inputs.columns import feature_labels
 from ..kernels.jit import Array
 from ..statistics.sources import stats_or_data
 from ..statistics.stats import ClassStats

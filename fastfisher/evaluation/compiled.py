@@ -1,5 +1,7 @@
 """The compiled refit loop, for many small fits."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -8,11 +10,13 @@ from ..discriminant.whitening import NULL_EIGENVALUE
 from ..inputs.matrix import Matrix
 from ..inputs.training import NO_WEIGHTS, TrainingData
 from ..kernels.jit import Array
-from ..kernels.moments import class_moments, first_out_of_range
+from ..kernels.merging import first_out_of_range
+from ..kernels.moments import class_moments
 from ..kernels.refit import refit_pooled, refit_quadratic
 from ..kernels.solve import IF_NEEDED, column_scales
+from ..parallel import interruptible
 from .folds import Folds
-from .merged import test_one_fold
+from .merged import refit_one_fold
 from .recipe import Recipe
 from .task import HeldOut, Task
 
@@ -44,51 +48,61 @@ def suits(recipe: Recipe, folds: Folds, d: int, n_classes: int, relabeled: bool 
     )
 
 
+class Fits(NamedTuple):
+    """What the kernels leave, by set and labeling, and then by test row or by fold."""
+
+    scores: Array
+    counts: Array
+    facts: Array
+    sound: Array
+
+
+def run_loop(
+    recipe: Recipe,
+    tables: Array,
+    starts: Array,
+    labelings: Array,
+    task: Task,
+    folds: Folds,
+    planes: bool = False,
+) -> Fits:
+    """`tables` and `starts` are as in `gather_sets`. With `planes`, facts hold the rules."""
+    settings, n_classes, d = recipe.settings, len(task.classes), int(starts[1] - starts[0])
+    width = 1 if n_classes == 2 and not recipe.per_class else n_classes
+    by_fold = len(starts) - 1, len(labelings), len(folds)
+    fits = Fits(
+        np.zeros((*by_fold[:2], len(folds.tests), width)),
+        np.ones((*by_fold, n_classes)),
+        np.ones((*by_fold, 2 + planes * (d + width * (d + 1)))),
+        np.empty(by_fold, bool),
+    )
+    trains = _NO_ROWS, _NO_ROWS
+    if folds.trains is not None:
+        trains = np.concatenate(folds.trains), np.cumsum([0, *map(len, folds.trains)])
+    rows = *trains, folds.tests, folds.starts
+    priors = np.empty(0) if settings.priors is None else settings.priors
+    model = priors, settings.shrinkage, settings.unbiased, settings.pooling, settings.log_dets
+    loop = refit_quadratic if recipe.per_class else refit_pooled
+    cost = fits.sound.size * fit_cost(recipe, folds, d, n_classes, len(labelings) > 1)
+    interruptible(
+        lambda: loop(tables, starts, labelings, task.weights, rows, model, tuple(fits)), cost
+    )
+    return fits
+
+
 def refit(
     recipe: Recipe, tables: Array, starts: Array, labelings: Array, task: Task, folds: Folds
 ) -> HeldOut:
-    """Results by set, labeling and test row. `tables` and `starts` are as in `gather_sets`."""
-    settings, n_classes, trains = recipe.settings, len(task.classes), folds.trains
-    shape = len(starts) - 1, len(labelings)
-    width = 1 if n_classes == 2 and not recipe.per_class else n_classes
-    scores, counts = (
-        np.zeros((*shape, len(folds.tests), width)),
-        np.ones((*shape, len(folds), n_classes)),
-    )
-    facts, sound = np.ones((*shape, len(folds), 2)), np.empty((*shape, len(folds)), bool)
-    rows = (
-        (_NO_ROWS, _NO_ROWS)
-        if trains is None
-        else (np.concatenate(trains), np.cumsum([0, *map(len, trains)]))
-    )
-    priors = np.empty(0) if settings.priors is None else settings.priors
-    model = priors, settings.shrinkage, settings.unbiased, settings.pooling, settings.log_dets
-    (refit_quadratic if recipe.per_class else refit_pooled)(
-        tables,
-        starts,
-        labelings,
-        task.weights,
-        (*rows, folds.tests, folds.starts),
-        model,
-        (scores, counts, facts, sound),
-    )
-
+    """Results by set, labeling and test row."""
+    scores, counts, facts, sound = run_loop(recipe, tables, starts, labelings, task, folds)
     counts[~sound], fit = 1, folds.fold_of_test
+    separation, dof = (facts[..., k].take(fit, axis=-1) for k in (0, 1))
     with np.errstate(all="ignore"):  # Fits that are not sound give nonsense, replaced below.
         scores = quadratic_scores(scores) if recipe.per_class else scores
-        result = recipe.finish(
-            scores, counts, fit, *(facts[..., k].take(fit, axis=-1) for k in (0, 1))
-        )
+        result = recipe.finish(scores, counts, fit, separation, dof)
     if not sound.all():
-        _redo(
-            recipe,
-            np.split(tables, folds.n * (starts[1:-1] - starts[0])),
-            labelings,
-            task,
-            folds,
-            sound,
-            result,
-        )
+        each = np.split(tables, folds.n * (starts[1:-1] - starts[0]))
+        _redo(recipe, each, labelings, task, folds, sound, result)
     return result
 
 
@@ -120,7 +134,7 @@ def _redo(
                 continue
         for b, f in np.argwhere(~sound[s]).tolist():
             data = TrainingData(Matrix(X), task.classes, labelings[b], task.weights)
-            result.put((s, b, folds.span(f)), test_one_fold(recipe, data, folds, f))
+            result.put((s, b, folds.span(f)), refit_one_fold(recipe, data, folds, f))
     if reduced:
         starts = np.cumsum([0, *map(len, reduced.values())]) // folds.n
         result.put(

@@ -1,6 +1,5 @@
 """Decoding over time and space, and activation patterns."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,21 +7,20 @@ from scipy.sparse import issparse
 
 from ..classifier import apply_rule
 from ..inputs.arrays import real_array
-from ..inputs.matrix import Matrix, check_columns, read_matrix
+from ..inputs.columns import check_columns
+from ..inputs.matrix import Matrix, read_matrix
 from ..inputs.parameters import check_flag
 from ..inputs.sparse import checked_csr
 from ..inputs.training import NO_WEIGHTS, TrainingData
 from ..kernels.jit import Array
 from ..linear import linear_coefficients
-from ..parallel import run_in_waves
 from ..rules import LinearRule
 from ..statistics.gather import gather
 from .folds import Folds
-from .metrics import span_scores
-from .progress import progress
+from .generalization import generalize_over_time
 from .recipe import read_recipe
-from .routes import ColumnSets, held_out, score_sets, set_up
-from .task import HeldOut, Task
+from .routes import ColumnSets, score_sets, set_up
+from .task import Task
 
 
 def read_epochs(X: Any, model: Any, classes: Array) -> tuple[Array, ColumnSets]:
@@ -65,30 +63,7 @@ def decode(
     X, sets = read_epochs(X, model, task.classes)
     if not check_flag("generalize", generalize):
         return _by_fold(model, task, folds, scoring, sets)
-
-    # With the times stacked as rows, a fold trains on one time's rows and tests all times'.
-    n, d, n_times = X.shape
-    stacked = replace(
-        task, X=X.transpose(2, 0, 1).reshape(-1, d), codes=np.tile(task.codes, n_times)
-    )
-    offsets, trains = n * np.arange(n_times)[:, None], [folds.train(f) for f in range(len(folds))]
-    across = Folds.of(n * n_times, [(offsets + folds.test(f)).ravel() for f in range(len(folds))])
-    sizes, first = np.diff(folds.starts)[folds.fold_of_test], folds.starts[folds.fold_of_test]
-    places = first * (n_times - 1) + np.arange(len(first)) + np.arange(n_times)[:, None] * sizes
-
-    def at_time(time: int) -> Array:
-        found = held_out(
-            model, stacked, replace(across, trains=[n * time + rows for rows in trains])
-        )
-        by_time = HeldOut(*(None if field is None else field[places] for field in found))  # type: ignore[arg-type]
-        return span_scores(scoring, by_time, task.codes[folds.tests], folds.scored_starts).T
-
-    scores = np.empty((len(folds.scored_starts) - 1, n_times, n_times))
-    is_ours = read_recipe(model, task.classes) is not None  # Others' models may not be thread-safe.
-    each = run_in_waves(at_time, range(n_times), 4) if is_ours else map(at_time, range(n_times))
-    for time, row in enumerate(progress(each, n_times, "times")):
-        scores[:, time] = row
-    return scores
+    return generalize_over_time(model, X, sets, task, folds, scoring)
 
 
 def searchlight(

@@ -1,11 +1,14 @@
 """`evaluate`: one model's cross-validated errors."""
 
 from dataclasses import dataclass
+from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
 
 from ..kernels.jit import Array
+from ..parallel import run_all
 from ..rules import decision_values
 from ..tables import Printable, Table, labelled
 from .folds import Folds
@@ -84,33 +87,48 @@ def evaluate(
 
 
 def summarize(result: HeldOut, task: Task, folds: Folds) -> Evaluation:
+    parts = [partial(part, result, task, folds) for part in (_in_row_order, _area, _counts)]
+    found = run_all(call, parts) if len(folds.tests) > 50_000 else [part() for part in parts]
+    return Evaluation(classes=task.classes, **{k: v for part in found for k, v in part.items()})
+
+
+def _counts(result: HeldOut, task: Task, folds: Folds) -> dict[str, Any]:
     truth, size = task.codes[folds.tests], len(task.classes)
-    cells = result.answers + size * truth.astype(np.intp)
+    cells = np.multiply(truth, size, dtype=np.intp)
+    cells += result.answers
     confusion = np.bincount(cells, minlength=size * size).reshape(size, size)
     totals, errors = confusion.sum(axis=1), len(truth) - int(confusion.trace())
     recalls = confusion.diagonal()[totals > 0] / totals[totals > 0]
-    extras: dict[str, Any] = {}
-    if size == len(recalls) == 2:
-        extras["specificity"], extras["sensitivity"] = recalls.tolist()
-        if result.scores is not None or result.chances is not None:
-            extras["roc_auc"] = float(
-                span_scores("roc_auc", result, truth, folds.starts[[0, -1]])[0]
-            )
-    if folds.tests_each_row_once:
+    specificity, sensitivity = recalls.tolist() if size == len(recalls) == 2 else (None, None)
+    return {
+        "errors": errors,
+        "error_rate": errors / len(truth),
+        "balanced_accuracy": float(recalls.mean()),
+        "confusion": confusion,
+        "fold_accuracy": span_scores("accuracy", result, truth, folds.starts),
+        "sensitivity": sensitivity,
+        "specificity": specificity,
+    }
+
+
+def _area(result: HeldOut, task: Task, folds: Folds) -> dict[str, Any]:
+    if len(task.classes) > 2 or (result.scores is None and result.chances is None):
+        return {}
+    area = span_scores("roc_auc", result, task.codes[folds.tests], folds.starts[[0, -1]])[0]
+    return {"roc_auc": None if np.isnan(area) else float(area)}
+
+
+def _in_row_order(result: HeldOut, task: Task, folds: Folds) -> dict[str, Any]:
+    if not folds.tests_each_row_once:
+        return {}
+    if (folds.tests[1:] < folds.tests[:-1]).any():
         places = np.empty(folds.n, np.intp)
         places[folds.tests] = np.arange(folds.n)
-        extras["predictions"] = task.classes.take(result.answers.take(places))
-        if result.scores is not None:
-            extras["decision_values"] = decision_values(result.scores.take(places, axis=0))
-        if result.chances is not None:
-            extras["probabilities"] = result.chances.take(places, axis=0)
-    by_fold = span_scores("accuracy", result, truth, folds.starts)
-    return Evaluation(
-        errors,
-        errors / len(truth),
-        float(recalls.mean()),
-        task.classes,
-        confusion,
-        by_fold,
-        **extras,
-    )
+        result = HeldOut._make(
+            None if field is None else field.take(places, axis=0) for field in result
+        )
+    return {
+        "predictions": task.classes.take(result.answers),
+        "decision_values": None if result.scores is None else decision_values(result.scores),
+        "probabilities": result.chances,
+    }

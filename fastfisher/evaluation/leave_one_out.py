@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ..discriminant.covariance import Covariance
 from ..discriminant.pooled import PooledSolution
 from ..discriminant.quadratic import SingularClassError, quadratic_scores
-from ..discriminant.whitening import Cholesky, Covariance, Decided
+from ..discriminant.whitening import Cholesky, Decided
 from ..inputs.training import TrainingData
 from ..kernels.blocks import as_block
 from ..kernels.jit import Array
@@ -15,7 +16,7 @@ from ..kernels.solve import IF_NEEDED
 from ..parallel import run_all
 from ..statistics.gather import gather
 from .folds import Folds
-from .merged import test_one_fold
+from .merged import refit_one_fold
 from .recipe import Recipe
 from .task import HeldOut
 
@@ -63,7 +64,7 @@ def in_closed_form(recipe: Recipe, data: TrainingData, folds: Folds) -> HeldOut 
     parts, sound = zip(*run_all(part, spans), strict=True)
     result = HeldOut.joined(list(parts))
     for f in np.flatnonzero(~np.concatenate(sound)).tolist():
-        result.put(folds.span(f), test_one_fold(recipe, data, folds, f))
+        result.put(folds.span(f), refit_one_fold(recipe, data, folds, f))
     return result
 
 

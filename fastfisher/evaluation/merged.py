@@ -10,6 +10,7 @@ from sklearn.base import clone
 from ..classifier import apply_rule
 from ..inputs.matrix import Matrix
 from ..inputs.training import TrainingData
+from ..parallel import run_all
 from ..statistics.gather import Form, gather
 from ..statistics.stats import ClassStats
 from .folds import Folds
@@ -53,14 +54,14 @@ def training_stats(data: TrainingData, folds: Folds, form: Form) -> Iterator[Cla
     yield from halve(0, count, None)
 
 
-def test_solution(recipe: Recipe, solution: Any, rows: Matrix) -> HeldOut:
+def apply_solution(recipe: Recipe, solution: Any, rows: Matrix) -> HeldOut:
     scores = posterior = apply_rule(recipe.model._rule_of(solution), np.asarray, rows)
     if recipe.with_chances and recipe.settings.costs is not None:
         posterior = apply_rule(solution.rule, np.asarray, rows)
     return HeldOut.of(scores, posterior if recipe.with_chances else None)
 
 
-def test_stats(recipe: Recipe, stats: ClassStats, rows: Matrix) -> HeldOut:
+def apply_stats(recipe: Recipe, stats: ClassStats, rows: Matrix) -> HeldOut:
     """Fit on `stats`, and test on `rows`."""
     if recipe.selector is not None:
         columns = clone(recipe.selector).fit_stats(stats).get_support(indices=True)
@@ -69,16 +70,25 @@ def test_stats(recipe: Recipe, stats: ClassStats, rows: Matrix) -> HeldOut:
                 "The selector kept no feature in one of the folds. Give it n_features."
             )
         stats, rows = stats.select(columns), rows.columns(columns)
-    return test_solution(recipe, recipe.model._solve(stats), rows)
+    return apply_solution(recipe, recipe.model._solve(stats), rows)
 
 
-def test_one_fold(recipe: Recipe, data: TrainingData, folds: Folds, f: int) -> HeldOut:
+def refit_one_fold(recipe: Recipe, data: TrainingData, folds: Folds, f: int) -> HeldOut:
     stats = gather(data.take(folds.train(f)), recipe.model._form)
-    return test_stats(recipe, stats, data.matrix.take(folds.test(f)))
+    return apply_stats(recipe, stats, data.matrix.take(folds.test(f)))
 
 
 def from_merged_stats(recipe: Recipe, data: TrainingData, folds: Folds) -> HeldOut:
-    each = progress(training_stats(data, folds, recipe.model._form), len(folds), "folds")
-    return HeldOut.joined(
-        [test_stats(recipe, stats, data.matrix.take(folds.test(f))) for f, stats in enumerate(each)]
-    )
+    def one_fold(job: tuple[int, ClassStats]) -> HeldOut:
+        return apply_stats(recipe, job[1], data.matrix.take(folds.test(job[0])))
+
+    jobs = enumerate(training_stats(data, folds, recipe.model._form))
+    (n, d), count = data.matrix.shape, len(folds)
+    # Many rows and small matrices: testing is the work, and all the statistics can be held.
+    if (
+        recipe.selector is None
+        and count <= 32
+        and n > max(50_000, 4 * count * d * len(data.classes))
+    ):
+        return HeldOut.joined(run_all(one_fold, list(jobs)))
+    return HeldOut.joined(list(map(one_fold, progress(jobs, count, "folds"))))

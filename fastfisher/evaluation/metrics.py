@@ -37,9 +37,9 @@ def span_scores(
         rows = np.ascontiguousarray(truth).reshape(-1, m), result.answers.reshape(-1, m)
         found = accuracies(*rows, weights, starts, int(truth.max()) + 1, scoring != "accuracy")
         return found.reshape(*batches, -1)
-    if result.scores is None and result.chances is None:
+    if (scores := result.chances if result.scores is None else result.scores) is None:
         raise ValueError('scoring="roc_auc" needs a model with decision_function or predict_proba.')
-    leads = (result.chances if result.scores is None else result.scores)[..., -1]  # type: ignore[index]
+    leads = scores[..., -1]
     spans = map(slice, starts[:-1], starts[1:])
     return np.stack([_area(leads[..., s], truth[..., s], weights[s]) for s in spans], axis=-1)
 

@@ -61,7 +61,7 @@ class Recipe(NamedTuple):
         if costs is not None:
             chances = probabilities(scores.reshape(-1, scores.shape[-1]))
             answerable = (counts > 0).take(fit, axis=-2)
-            scores = cost_scores(chances.reshape(answerable.shape), costs, answerable)
+            scores = cost_scores(chances.reshape(*scores.shape[:-1], -1), costs, answerable)
         return HeldOut.of(np.ascontiguousarray(scores), posterior)
 
 
@@ -94,7 +94,8 @@ def read_svm(model: Any) -> LinearSVM | None:
     if not before:
         return last
     scaler = before[0]
-    if len(before) == 1 and type(scaler) is StandardScaler and scaler.with_std:  # noqa: SIM102
-        if last.fit_intercept or not scaler.with_mean:
-            return clone(last).set_params(standardize=True)
-    return None
+    if len(before) > 1 or type(scaler) is not StandardScaler or not scaler.with_std:
+        return None
+    if scaler.with_mean and not last.fit_intercept:  # The SVM would scale but not centre.
+        return None
+    return clone(last).set_params(standardize=True)

@@ -70,7 +70,7 @@ def held_out(model: Any, task: Task, folds: Folds, with_chances: bool = False) -
         found = compiled.refit(
             recipe, table, np.array([0, matrix.d]), task.codes[None], task, folds.part(*span)
         )
-        return HeldOut(*(None if field is None else field[0, 0] for field in found))  # type: ignore[arg-type]
+        return found.at((0, 0))
 
     cost = compiled.fit_cost(recipe, folds, matrix.d, len(task.classes))
     spans = split(len(folds), max(1, int(_CHUNK_NANOSECONDS / cost)), cost / 4)

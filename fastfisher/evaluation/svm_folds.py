@@ -27,7 +27,7 @@ def from_warm_starts(model: LinearSVM, data: TrainingData, folds: Folds) -> Held
     parts, start = [], None
     for f in progress(range(len(folds)), len(folds), "folds"):
         start = _fit(model, data.take(folds.train(f)), start)
-        parts.append(test_svm(start, data, folds, f))
+        parts.append(apply_svm(start, data, folds, f))
     return HeldOut.joined(parts)
 
 
@@ -37,7 +37,7 @@ def _fit(
     return copy(model)._fit_at(model.C, Training(model, data), start, rows)
 
 
-def test_svm(fitted: SupportVectorMachine, data: TrainingData, folds: Folds, f: int) -> HeldOut:
+def apply_svm(fitted: SupportVectorMachine, data: TrainingData, folds: Folds, f: int) -> HeldOut:
     return HeldOut.of(apply_rule(fitted._rule, np.asarray, data.matrix.take(folds.test(f))))
 
 
@@ -55,7 +55,7 @@ def _leave_one_out(whole: LinearSVM, data: TrainingData, folds: Folds) -> HeldOu
     for f in progress(needed, len(needed), "rows left out"):
         train = folds.train(f)
         result.put(
-            folds.span(f), test_svm(_fit(whole, data.take(train), whole, train), data, folds, f)
+            folds.span(f), apply_svm(_fit(whole, data.take(train), whole, train), data, folds, f)
         )
     return result
 

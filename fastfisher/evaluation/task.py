@@ -10,8 +10,8 @@ from ..inputs.arrays import refuse_dask
 from ..inputs.labels import encode_labels
 from ..inputs.matrix import read_matrix
 from ..inputs.training import TrainingData, check_lengths, read_weights, require_two_classes
+from ..kernels.answers import best_classes
 from ..kernels.jit import Array
-from ..kernels.scores import best_classes
 from ..rules import probabilities
 
 
@@ -67,6 +67,9 @@ class HeldOut(NamedTuple):
             for field in zip(*parts, strict=True)
         ]
         return cls(*fields)
+
+    def at(self, where: Any) -> "HeldOut":
+        return HeldOut._make(None if field is None else field[where] for field in self)
 
     def put(self, where: Any, other: "HeldOut") -> None:
         for field, values in zip(self, other, strict=True):

@@ -18,11 +18,11 @@ from ..statistics.gather import gather
 from ..svm.estimator import SupportVectorMachine
 from ..svm.training import Training
 from .folds import Folds, read_folds
-from .merged import test_solution, training_stats
+from .merged import apply_solution, training_stats
 from .metrics import check_scoring, mean_over_folds, span_scores
 from .progress import progress
 from .recipe import Recipe
-from .svm_folds import test_svm
+from .svm_folds import apply_svm
 from .task import HeldOut, Task, read_task
 
 
@@ -128,7 +128,7 @@ class LDACV(LinearDiscriminant):
 
             def test(shrinkage: float) -> Any:
                 solution = PooledSolution(stats, settings._replace(shrinkage=shrinkage), covariance)
-                return search.reduce(f, test_solution(recipe, solution, rows))
+                return search.reduce(f, apply_solution(recipe, solution, rows))
 
             return search.each(test, candidates.tolist(), rows.n)
 
@@ -189,7 +189,7 @@ class LinearSVMCV(SupportVectorMachine):
             training, start, results = Training(self, data.take(folds.train(f))), None, {}
             for C in sorted(set(candidates.tolist())):
                 start = copy(self)._fit_at(C, training, start if self.max_iter is None else None)
-                results[C] = search.reduce(f, test_svm(start, data, folds, f))
+                results[C] = search.reduce(f, apply_svm(start, data, folds, f))
             return [results[C] for C in candidates.tolist()]
 
         scores = search.scores(search.each(along_path, range(len(folds)), folds.n))

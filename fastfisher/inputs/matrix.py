@@ -154,21 +154,23 @@ def raise_out_of_range(what: str) -> NoReturn:
     )
 
 
+def _unwrap(X: Any) -> tuple[Any, Array | None]:
+    if issparse(X):
+        return checked_csr(X), None
+    if is_frame(X):
+        names = column_names(X)
+        return frame_values(X), names
+    if X is None or isinstance(X, str | dict | set):
+        raise TypeError(f"X must be a table of numbers, not {type(X).__name__}.")
+    return real_array(X, "X"), None
+
+
 def read_matrix(X: Any) -> Matrix:
     """Check the type and shape of X. Its values are checked by the kernels that read them."""
     if type(X) is Matrix:
         return X
-    names, data = None, X
-    if type(X) is np.ndarray and X.dtype in _NATIVE:
-        pass
-    elif issparse(X):
-        data = checked_csr(X)
-    elif is_frame(X):
-        names, data = column_names(X), frame_values(X)
-    elif X is None or isinstance(X, str | dict | set):
-        raise TypeError(f"X must be a table of numbers, not {type(X).__name__}.")
-    else:
-        data = real_array(X, "X")
+    is_plain = type(X) is np.ndarray and X.dtype in _NATIVE
+    data, names = (X, None) if is_plain else _unwrap(X)
     if type(data) is np.ndarray:
         if data.ndim != 2:
             raise ValueError(
@@ -183,48 +185,3 @@ def read_matrix(X: Any) -> Matrix:
         shape = (matrix.n, matrix.d)
         raise ValueError(f"X has {lacking} (shape={shape}) while a minimum of 1 is required.")
     return matrix
-
-
-def check_columns(matrix: Matrix, d: int, names: Array | None, owner: str) -> None:
-    """Raise unless `matrix` has the columns that `owner` has seen before."""
-    if matrix.names is not None and names is not None:
-        found, expected = matrix.names.tolist(), names.tolist()
-        if found != expected:
-            raise ValueError(
-                "The feature names should match those that were passed during fit.\n"
-                + _name_changes(found, expected)
-            )
-    if matrix.d != d:
-        raise ValueError(
-            f"X has {matrix.d} features, but {owner} is expecting {d} features as input."
-        )
-
-
-def _name_changes(found: list[str], expected: list[str]) -> str:
-    """In scikit-learn's words, which its checks and its users' code look for."""
-    text = ""
-    for title, names in (
-        ("unseen at fit time", sorted(set(found) - set(expected))),
-        ("seen at fit time, yet now missing", sorted(set(expected) - set(found))),
-    ):
-        if names:
-            listed = names if len(names) <= 5 else [*names[:5], "..."]
-            text += f"Feature names {title}:\n" + "".join(f"- {name}\n" for name in listed)
-    moved = [
-        f"{a!r} stands where {b!r} was." for a, b in zip(found, expected, strict=False) if a != b
-    ]
-    order = "Feature names must be in the same order as they were in fit.\n"
-    return text or order + "".join(moved[:1])
-
-
-def feature_labels(names: Array | None, d: int) -> list[str]:
-    """Names to print: the columns' own, or scikit-learn's x0, x1 and so on."""
-    return [f"x{j}" for j in range(d)] if names is None else list(names)
-
-
-def check_input_features(given: Any, d: int, names: Array | None) -> None:
-    """For `get_feature_names_out`, in scikit-learn's words."""
-    if given is not None and names is not None and list(given) != names.tolist():
-        raise ValueError("input_features is not equal to feature_names_in_.")
-    if given is not None and len(given) != d:
-        raise ValueError(f"input_features should have length equal to {d}, not {len(given)}.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from .blocks import add_products, add_row, block_height, load_rows, new_block, scale_row
 from .jit import Array, helper, kernel
-from .simd import LANES, load, prefetch, splat, store
+from .simd import LANES, load, splat, store
 
 # How far the correction for the shift may exceed the scatter before the pass is repeated.
 _MOST_CANCELLATION = 256.0
@@ -123,104 +123,3 @@ def sparse_moments(
             squares[j] += zeros * means[c, j] - counts[c] * error * error
             means[c, j] += error
     return np.maximum(squares, 0.0)
-
-
-@kernel
-def centre_columns(
-    X: Array,
-    rows: Array,
-    codes: Array,
-    weights: Array,
-    counts: Array,
-    anchors: Array,
-    start: int,
-    stop: int,
-    means: Array,
-    centred: Array,
-) -> None:
-    """Fill columns start:stop of `means` (zeros) and of centred[i] = √wᵢ (x − m).
-
-    anchors[k] is the position of a row of class k, by which the class is shifted first.
-    """
-    for i in range(len(rows)):
-        k = codes[i]
-        if counts[k] > 0:
-            share = weights[i] / counts[k]
-            x, anchor = X[rows[i], start:stop], X[rows[anchors[k]], start:stop]
-            z, mean = centred[i, start:stop], means[k, start:stop]
-            for j in range(stop - start):
-                z[j] = np.float64(x[j]) - np.float64(anchor[j])
-                mean[j] += share * z[j]
-    for i in range(len(rows)):
-        z, mean, root = centred[i, start:stop], means[codes[i], start:stop], np.sqrt(weights[i])
-        for j in range(stop - start):
-            z[j] = root * (z[j] - mean[j]) if counts[codes[i]] > 0 else 0.0
-    for k in range(len(counts)):
-        if counts[k] > 0:
-            for j in range(start, stop):
-                means[k, j] += X[rows[anchors[k]], j]
-
-
-@kernel
-def row_products(
-    X: Array, rows: Array, centre: Array, scales: Array, start: int, stop: int
-) -> Array:
-    """A block with the upper triangle of Z Zᵀ, for Z = ((X[rows] − centre) * scales)[:, start:stop]."""
-    n = len(rows)
-    transposed, products = new_block(64, n), new_block(n, n)
-    for first in range(start, stop, 64):
-        count = min(64, stop - first)
-        for i in range(n):
-            for ahead in range(64, 128, 8):
-                prefetch(X, rows[i], first + ahead)
-            for j in range(np.uintp(count)):
-                column = np.uintp(first) + j
-                transposed[j, i] = (X[rows[i], column] - centre[column]) * scales[column]
-        add_products(products, 1.0, transposed, count, n)
-    return products
-
-
-@kernel
-def merge_means(
-    counts_a: Array, means_a: Array, counts_b: Array, means_b: Array
-) -> tuple[Array, Array]:
-    """The means of two batches together, and the rows √(ab/(a + b))·δ that their scatter gains."""
-    means, gains = np.zeros_like(means_a), np.zeros_like(means_a)
-    for k in range(len(means)):
-        a, b = counts_a[k], counts_b[k]
-        if a + b > 0:
-            share = b / (a + b)
-            root = np.sqrt(a * share)
-            for j in range(means_a.shape[1]):
-                gap = means_b[k, j] - means_a[k, j]
-                means[k, j], gains[k, j] = means_a[k, j] + share * gap, root * gap
-    return means, gains
-
-
-@kernel
-def add_scatters(a: Array, b: Array, extra: Array) -> Array:
-    """a + b + extraᵀ extra, for a few extra rows. It wakes no BLAS threads."""
-    d = len(a)
-    result = np.empty((d, d))
-    for i in range(d):
-        for j in range(d):
-            result[i, j] = a[i, j] + b[i, j]
-        for k in range(len(extra)):
-            factor = extra[k, i]
-            for j in range(d):
-                result[i, j] += factor * extra[k, j]
-    return result
-
-
-@kernel
-def first_out_of_range(diagonal: Array, means: Array) -> int:
-    """The first column that is not finite, or whose squares overflow or underflow; else -1."""
-    for j in range(len(diagonal)):
-        size = 0.0
-        for k in range(len(means)):
-            size += abs(means[k, j])
-        if not (diagonal[j] < 1e305 and size < 1e152):
-            return j
-        if diagonal[j] < 1e-303 and (diagonal[j] > 0 or 0 < size < 1e-152):
-            return j
-    return -1

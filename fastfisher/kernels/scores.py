@@ -1,19 +1,11 @@
-"""Scores of rows under a fitted rule, and the steps from scores to answers.
+"""Scores of rows under a fitted rule.
 
 A score kernel also says whether every score is finite. That is how a NaN in X is noticed.
 """
 
 import numpy as np
 
-from .blocks import (
-    TILE_COLUMNS,
-    add_tiles,
-    block_height,
-    clear,
-    load_rows,
-    new_block,
-    row_dot,
-)
+from .blocks import TILE_COLUMNS, add_tiles, block_height, clear, load_rows, new_block, row_dot
 from .jit import Array, helper, kernel
 from .simd import LANES, any_layout, load, prefetch, splat, store, total
 
@@ -97,6 +89,21 @@ def tile_scores(
 
 
 @kernel
+def spread_products(A: Array, B: Array, depth: int, out: Array, start: int, stop: int) -> None:
+    """out[a, b, start + i, k] = (A @ B)[a·width + k, b·(stop − start) + i], for blocks."""
+    n_a, n_b, _, width = out.shape
+    count = stop - start
+    product = new_block(n_a * width, n_b * count)
+    multiply(A, n_a * width, depth, B, n_b * count, False, product)
+    for a in range(n_a):
+        for k in range(width):
+            for b in range(n_b):
+                row, first = np.uintp(a * width + k), np.uintp(b * count)
+                for i in range(np.uintp(count)):
+                    out[a, b, np.uintp(start) + i, k] = product[row, first + i]
+
+
+@kernel
 def sparse_scores(
     indptr: Array, indices: Array, values: Array, rows: Array, coef: Array, offset: Array
 ) -> tuple[Array, bool]:
@@ -165,51 +172,3 @@ def shared_distances(
                 distances[start + i, k] = total(squares)
             poison += 0.0 * distances[start + i, 0]
     return distances, poison == 0
-
-
-@kernel
-def best_classes(scores: Array) -> Array:
-    """Each row's first largest score. A single column is class 1's lead over class 0."""
-    codes = np.empty(len(scores), np.intp)
-    if scores.shape[1] == 1:
-        for i in range(len(scores)):
-            codes[i] = scores[i, 0] > 0
-        return codes
-    for i in range(len(scores)):
-        best, top = 0, scores[i, 0]
-        for k in range(1, scores.shape[1]):
-            best = k if scores[i, k] > top else best
-            top = scores[i, k] if scores[i, k] > top else top
-        codes[i] = best
-    return codes
-
-
-@kernel
-def below_best(scores: Array, floor: float) -> Array:
-    """Scores less their row's largest, but at least `floor`. One column becomes two."""
-    n, width = scores.shape
-    result = np.empty((n, max(width, 2)))
-    if width == 1:
-        for i in range(n):
-            lead = scores[i, 0]
-            result[i, 0], result[i, 1] = max(min(-lead, 0.0), floor), max(min(lead, 0.0), floor)
-        return result
-    for i in range(n):
-        top = scores[i, 0]
-        for k in range(1, width):
-            top = scores[i, k] if scores[i, k] > top else top
-        for k in range(width):
-            result[i, k] = max(scores[i, k] - top, floor)
-    return result
-
-
-@kernel
-def normalize_rows(values: Array, negligible: float) -> None:
-    """Scale each row to sum to one, after setting values up to `negligible` to zero."""
-    for i in range(len(values)):
-        whole = 0.0
-        for k in range(values.shape[1]):
-            whole += values[i, k]
-        share = 1.0 / whole
-        for k in range(values.shape[1]):
-            values[i, k] = values[i, k] * share if values[i, k] > negligible else 0.0

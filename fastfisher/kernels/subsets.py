@@ -1,4 +1,4 @@
-"""Wilks' lambda, det W / det T, over subsets of columns: the sweep, and branch and bound.
+"""Wilks' lambda, det W / det T, over subsets of columns, by branch and bound.
 
 The two scatters travel together. In a block, row 2i is W's row i and row 2i + 1 is T's.
 """
@@ -12,23 +12,6 @@ from .simd import LANES, load, splat, store
 COLLINEAR = 1e-9  # A column of which others leave less than this share of variance adds nothing.
 LEAST_RATIO = 1e-13  # No one column shrinks lambda by more than this factor.
 _TIE = 1 - 1e-11  # A subset must beat the best by more than rounding.
-
-
-@kernel
-def sweep(rows: Array, diagonals: Array, at: int, j: int, sign: float) -> None:
-    """Sweep column j in (sign 1) or out (−1) of some `rows` (k × 2 × d). rows[at] is its own."""
-    for m in range(2):
-        own, pivot = rows[at, m], rows[at, m, j]
-        for i in range(len(rows)):
-            if i != at:
-                row, factor = rows[i, m], rows[i, m, j] / pivot
-                for c in range(len(own)):
-                    row[c] -= factor * own[c]
-                row[j] = sign * factor
-        for c in range(len(own)):
-            diagonals[m, c] -= own[c] * own[c] / pivot
-            own[c] *= sign / pivot
-        diagonals[m, j] = own[j] = -1 / pivot
 
 
 @inlined

@@ -10,7 +10,8 @@ from ..inputs.memory import require_memory
 from ..inputs.training import TrainingData
 from ..kernels.jit import Array
 from ..kernels.labels import group_by_code
-from ..kernels.moments import centre_columns, class_moments, sparse_moments
+from ..kernels.moments import class_moments, sparse_moments
+from ..kernels.wide import centre_columns
 from ..parallel import run_all, run_in_waves, split
 from .scatter import MOST_FOR_KERNEL, Diagonal, Factor, Full, Scatter, no_scatter
 from .stats import ClassStats

@@ -38,10 +38,10 @@ def read_stats(X: Any, y: Any, sample_weight: Any, form: Form) -> ClassStats:
             from ..inputs.distributed import sum_over_blocks
 
             return sum_over_blocks(partial(_in_memory, form=form), X, y, sample_weight)
+        is_long_map = isinstance(X, np.memmap) and X.ndim == 2 and len(X) > _MAPPED_ROWS
         columns = [y] if sample_weight is None else [y, sample_weight]
-        if isinstance(X, np.memmap) and X.ndim == 2 and len(X) > _MAPPED_ROWS:  # noqa: SIM102
-            if all(isinstance(c, np.ndarray) and c.shape == (len(X),) for c in columns):
-                return _in_pieces(X, y, sample_weight, form)
+        if is_long_map and all(isinstance(c, np.ndarray) and c.shape == (len(X),) for c in columns):
+            return _in_pieces(X, y, sample_weight, form)
     return _in_memory(X, y, sample_weight, form)
 
 

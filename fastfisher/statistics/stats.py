@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ..inputs.columns import check_columns
 from ..inputs.labels import union_of_classes
-from ..inputs.matrix import Matrix, check_columns, raise_out_of_range
+from ..inputs.matrix import Matrix, raise_out_of_range
 from ..kernels.jit import Array
-from ..kernels.moments import first_out_of_range, merge_means
+from ..kernels.merging import first_out_of_range, merge_means
 from .scatter import Factor, Scatter, combine, no_scatter
 
 

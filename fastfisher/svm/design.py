@@ -90,9 +90,8 @@ class Design:
             return self
         if matrix.in_place:
             X = matrix.data
-            if matrix.index is None and X.flags.c_contiguous and X.flags.writeable:  # noqa: SIM102
-                if X.dtype == np.float64:
-                    return self
+            if matrix.index is None and X.flags.carray and X.dtype == np.float64:
+                return self
             strewn = X.strides[1] != X.itemsize and (random_access or matrix.d > 64)
             if cells > max(self.copy_cells, _COPY_FOR_LOCALITY * strewn):
                 return self

@@ -9,9 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..classifier import Classifier
 from ..inputs.matrix import raise_out_of_range
-from ..inputs.parameters import (
-    check_flag,
-)
+from ..inputs.parameters import check_flag
 from ..inputs.training import read_training_data
 from ..kernels.jit import Array
 from ..kernels.svm_rows import CENTRE

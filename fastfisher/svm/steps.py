@@ -8,7 +8,8 @@ from scipy.linalg import lapack, solve_triangular
 from ..inputs.matrix import Matrix
 from ..kernels.blocks import new_block, new_vectors
 from ..kernels.jit import Array
-from ..kernels.svm_newton import FIXED, SPREADS, STEP, TEMPERING, WEIGHTS, newton
+from ..kernels.svm_direction import FIXED, SPREADS, STEP, TEMPERING, WEIGHTS
+from ..kernels.svm_newton import newton
 from ..kernels.svm_rows import SCALE
 from .design import Design
 from .problem import Budget, Point, Problem
