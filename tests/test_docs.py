@@ -27,7 +27,9 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 
 @each_page
 def test_the_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\(([^)#:]+)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+    for path, anchor in re.findall(
+        r"\]\(([^)#:]+)(?:#([^)]*))?\)", page.read_text(encoding="utf-8")
+    ):
         assert (page.parent / path).exists()
         if anchor:
             headings = re.findall(
