@@ -90,7 +90,7 @@ def summarize(solution: PooledSolution) -> LDASummary:
     constants = logs - np.einsum("kj,kj->k", coef, stats.means) / 2
     return LDASummary(
         eigenvalues,
-        np.sqrt(eigenvalues / (1 + eigenvalues)),
+        solution.correlations,
         _wilks_tests(solution) if len(eigenvalues) else [],
         scalings,
         scalings * np.sqrt(scatter.diagonal() / covariance.divisor)[:, None],

@@ -53,8 +53,7 @@ class LinearDiscriminant(TransformerMixin, BayesDiscriminant):
     @property
     def canonical_correlations_(self) -> Array:
         """The correlation of each axis's scores with the classes, in the training rows."""
-        eigenvalues = self._solution.eigenvalues
-        return np.sqrt(eigenvalues / (1 + eigenvalues))
+        return self._solution.correlations
 
     def transform(self, X: Any) -> Array:
         """Scores on the canonical axes, about the prior-weighted mean. Shape (n, r)."""

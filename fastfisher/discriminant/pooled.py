@@ -167,3 +167,7 @@ class PooledSolution:
         between = np.square(self.stats.between_rows() @ axes.T).sum(axis=0)
         within = self.stats.within.project(axes).diagonal()
         return between / np.maximum(within, 1e-18 * between + 1e-300)  # Finite for a deciding axis.
+
+    @property
+    def correlations(self) -> Array:
+        return np.sqrt(self.eigenvalues / (1 + self.eigenvalues))

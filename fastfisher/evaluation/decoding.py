@@ -91,7 +91,7 @@ def searchlight(
         neighbors.eliminate_zeros()
     for centre in np.flatnonzero(np.diff(neighbors.indptr) == 0)[:1]:
         raise ValueError(f"The neighbourhood of centre {centre} is empty.")
-    values = matrix.data if matrix.in_place else matrix.dense(0, matrix.n)
+    values = matrix.readable()
     if (
         read_recipe(model, task.classes) is not None
         and not np.isfinite([values.min(), values.max()]).all()

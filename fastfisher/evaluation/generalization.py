@@ -56,8 +56,7 @@ def _by_planes(
     is_small = n_times * len(folds) * n_classes * d <= 2**24
     if recipe.per_class or not is_small or not compiled.suits(recipe, folds, d, n_classes):
         return None
-    values = Matrix(sets.X)
-    tables = gather_sets(values.data if values.in_place else values.dense(0, values.n), *sets[1:])
+    tables = gather_sets(Matrix(sets.X).readable(), *sets[1:])
     fits = compiled.run_loop(
         recipe, tables, sets.starts, task.codes[None], task, folds, planes=True
     )

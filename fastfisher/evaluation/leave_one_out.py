@@ -23,8 +23,7 @@ from .task import HeldOut
 
 def may_have_closed_form(recipe: Recipe, folds: Folds, d: int) -> bool:
     """The target of shrinkage changes with every row, so only unshrunk models have one."""
-    shrinkage = recipe.settings.shrinkage
-    unshrunk = shrinkage == 0 or (shrinkage == IF_NEEDED and d < folds.n)
+    unshrunk = recipe.settings.shrinkage in (0, IF_NEEDED)
     simple = recipe.is_plain and not recipe.settings.pooling
     return folds.one_row_each and folds.trains is None and unshrunk and simple and d < folds.n - 2
 
@@ -98,11 +97,7 @@ def _pooled(recipe: Recipe, solution: PooledSolution, data: TrainingData) -> Any
     W = whitening.basis().T / np.sqrt(covariance.divisor)
     gaps = np.einsum("kj,jr->kr", stats.means - solution.centre, W)
     upper = isinstance(whitening, Cholesky) and whitening.rank == stats.n_features
-    blocks = (
-        as_block(stats.means),
-        as_block(np.ascontiguousarray(W)),
-        as_block(np.ascontiguousarray(gaps)),
-    )
+    blocks = as_block(stats.means), as_block(W), as_block(gaps)
     priors = np.empty(0) if settings.priors is None else solution.priors
     model = (*blocks, W.shape[1], upper, gaps @ gaps.T, stats.counts, priors)
     totals, n_present = (stats.counts.sum(), stats.rows.sum()), int(np.count_nonzero(stats.counts))

@@ -136,20 +136,19 @@ def _in_the_loop(
     n_labelings: int,
     cost: float,
 ) -> Iterator[tuple[slice, slice, Array]]:
-    X, n_sets = Matrix(sets.X), len(sets.starts) - 1
-    X = X if X.in_place else Matrix(X.dense(0, X.n))
+    X, n_sets = Matrix(sets.X).readable(), len(sets.starts) - 1
     cells = len(folds.tests) * len(task.classes)
     most = max(1, int(min(_CHUNK_NANOSECONDS / cost, _CHUNK_CELLS / cells)))
     widest = int(np.diff(sets.starts).max())
     label_spans = split(n_labelings, max(8, most // n_sets), cost / 4)  # They share a scatter.
-    most = min(most // label_spans[0][1], 2 * _CHUNK_CELLS // (X.n * widest))
+    most = min(most // label_spans[0][1], 2 * _CHUNK_CELLS // (len(X) * widest))
     set_spans = split(n_sets, max(1, most), cost / 4)
 
     def piece(job: tuple) -> tuple[slice, slice, Array]:
         (first, last), span, labelings = job
         starts = sets.starts[first : last + 1]
         result = compiled.refit(
-            recipe, gather_sets(X.data, sets.columns, starts), starts, labelings, task, folds
+            recipe, gather_sets(X, sets.columns, starts), starts, labelings, task, folds
         )
         scores = span_scores(scoring, result, labelings[:, folds.tests], folds.scored_starts)
         return slice(first, last), slice(*span), scores

@@ -98,6 +98,10 @@ class Matrix:
         with np.errstate(over="ignore"):  # A long double that overflows is reported as infinity.
             return data[where].astype(np.float64, copy=False)
 
+    def readable(self) -> Array:
+        """All rows as one dense array that kernels can read, copied only if it must be."""
+        return self.data if self.in_place and self.index is None else self.dense(0, self.n)
+
     def whole(self) -> Any:
         """All rows as one array or CSR matrix, for another library."""
         if type(self.data) is list:
