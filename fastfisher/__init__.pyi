@@ -16,9 +16,9 @@ from .evaluation.decoding import decode as decode
 from .evaluation.decoding import patterns as patterns
 from .evaluation.decoding import searchlight as searchlight
 from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.lda_tuning import LDACV as LDACV
 from .evaluation.permutation import permutation_test as permutation_test
-from .evaluation.tuning import LDACV as LDACV
-from .evaluation.tuning import LinearSVMCV as LinearSVMCV
+from .evaluation.svm_tuning import LinearSVMCV as LinearSVMCV
 from .parallel import threads as threads
 from .selection.best_subset import BestSubsetSelector as BestSubsetSelector
 from .selection.contribution import ContributionSelector as ContributionSelector

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.sparse import csc_array, csc_matrix
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .inputs.arrays import is_dask
+from .inputs.arrays import is_dask, read_only
 from .inputs.columns import check_columns
 from .inputs.matrix import Matrix, read_matrix
 from .kernels.answers import best_classes
@@ -17,13 +18,26 @@ from .kernels.jit import Array
 from .rules import LinearRule, Rule, decision_values
 
 
+def fitted(path: str, doc: str) -> Any:
+    """A fitted attribute that is read from `path` in the model. An array comes back read-only,
+    since the model computes from it, and from what it has derived from it."""
+    read = attrgetter(path)
+
+    def get(model: "Estimator") -> Any:
+        model._require_fitted()
+        return read_only(read(model))
+
+    return property(get, doc=doc)
+
+
 class Estimator(BaseEstimator):
     """Remembers the columns that it was fitted on, and holds later input to them."""
 
     n_features_in_: int
+    _column_names: Array | None
 
     def _remember_columns(self, d: int, names: Array | None) -> None:
-        self.n_features_in_ = d
+        self.n_features_in_, self._column_names = d, names
         if names is None:
             self.__dict__.pop("feature_names_in_", None)
         else:
@@ -37,8 +51,7 @@ class Estimator(BaseEstimator):
         self._require_fitted()
         matrix = read_matrix(X)
         if matrix.names is not None or matrix.d != self.n_features_in_:
-            names = self.__dict__.get("feature_names_in_")
-            check_columns(matrix, self.n_features_in_, names, type(self).__name__)
+            check_columns(matrix, self.n_features_in_, self._column_names, type(self).__name__)
         return matrix
 
     def _read_lazily(self, X: Any) -> Any:
@@ -60,8 +73,10 @@ class Estimator(BaseEstimator):
 class Classifier(ClassifierMixin, Estimator):
     """Answers with the class of the highest score under `_rule`."""
 
-    classes_: Array
+    _classes: Array
     _rule: Rule
+
+    classes_ = fitted("_classes", "The sorted labels. Shape (K,).")
 
     def decision_function(self, X: Any) -> Array:
         """Scores of shape (n, K), or (n,) for two classes, where positive means `classes_[1]`."""
@@ -71,7 +86,7 @@ class Classifier(ClassifierMixin, Estimator):
     def predict(self, X: Any) -> Array:
         """The class with the highest score, the first on an exact tie. Shape (n,)."""
         self._require_fitted()
-        return self._apply(self._rule, partial(_best_labels, self.classes_), X)
+        return self._apply(self._rule, partial(_best_labels, self._classes), X)
 
     def _apply(self, rule: Rule, finish: Callable[[Array], Array], X: Any) -> Array:
         """finish(scores), a block of rows at a time, or lazily for a Dask collection."""

@@ -109,9 +109,9 @@ def test_a_newer_file_says_so(tmp_path):
     path = rewritten(
         "lda",
         tmp_path / "m",
-        lambda member, old: old.read(member).replace(b'"version": 1', b'"version": 2'),
+        lambda member, old: old.read(member).replace(b'"version": 1', b'"version": 3'),
     )
-    with pytest.raises(ValueError, match="version 2, from a newer fastfisher"):
+    with pytest.raises(ValueError, match="version 3, from a newer fastfisher"):
         ff.load(path)
 
 

@@ -48,7 +48,7 @@ class Discriminant(Classifier):
 
     def _keep(self, stats: ClassStats, solution: Any = None, declared: bool = False) -> Self:
         """The only place that changes the model, so a failed fit leaves it as it was."""
-        self._stats, self.classes_, self.means_ = stats, stats.classes, stats.means
+        self._stats, self._classes, self.means_ = stats, stats.classes, stats.means
         self._classes_declared = declared
         self._remember_columns(stats.n_features, stats.feature_names)
         for name in ("_solution", "_rule"):

@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..inputs.arrays import real_array
-from ..inputs.parameters import by_class, check_choice, check_number
+from ..inputs.parameters import by_class, by_pair_of_classes, check_choice, check_number
 from ..kernels.jit import Array
 from ..kernels.solve import AUTO, IF_NEEDED
 from ..rules import LOWEST
@@ -50,16 +49,7 @@ def read_priors(priors: Any, classes: Array) -> Array | None:
 
 
 def read_costs(costs: Any, classes: Array) -> Array | None:
-    if costs is None:
-        return None
-    matrix, size = real_array(costs, "costs").astype(float), len(classes)
-    if matrix.shape != (size, size):
-        raise ValueError(
-            f"costs must be {size} × {size} (truth × answer), not of shape {matrix.shape}."
-        )
-    if not (np.abs(matrix) < 1e300).all():
-        raise ValueError("costs must be finite.")
-    return matrix
+    return None if costs is None else by_pair_of_classes("costs", costs, classes)
 
 
 def prior_offsets(priors: Array) -> Array:

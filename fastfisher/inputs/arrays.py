@@ -36,6 +36,15 @@ def is_frame(X: Any) -> bool:
     return comes_from(X, "pandas", "DataFrame") or comes_from(X, "polars", "DataFrame")
 
 
+def read_only(value: Any) -> Any:
+    """A view of an array that cannot be written through. Anything else, as it is."""
+    if not isinstance(value, np.ndarray):
+        return value
+    view = value.view()
+    view.flags.writeable = False
+    return view
+
+
 def is_missing(value: Any) -> bool:
     """None, NaN, NaT or pandas' NA."""
     different = value != value  # NA answers NA.

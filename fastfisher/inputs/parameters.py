@@ -70,3 +70,15 @@ def by_class(name: str, values: Any, classes: Array, default: float | None = Non
             f"{name} must be finite and not negative, but is {numbers[k]} for class {labels[k]!r}."
         )
     return numbers
+
+
+def by_pair_of_classes(name: str, values: Any, classes: Array) -> Array:
+    """A finite K × K matrix, truth × prediction, in the order of the classes."""
+    matrix, size = real_array(values, name).astype(float), len(classes)
+    if matrix.shape != (size, size):
+        raise ValueError(
+            f"{name} must be {size} × {size} (truth × answer), not of shape {matrix.shape}."
+        )
+    if not (np.abs(matrix) < 1e300).all():
+        raise ValueError(f"{name} must be finite.")
+    return matrix

@@ -73,3 +73,11 @@ def require_two_classes(classes: Array, counts: Array) -> int:
     label = classes[counts > 0].tolist()[0]
     found = "y holds only one class" if len(classes) == 1 else "Only one class has rows with weight"
     raise ValueError(f"{found}, {label!r}. At least two classes are needed.")
+
+
+def require_learnable(classes: Array, counts: Array) -> int:
+    """The number of classes that have weight. One will do where y has several, as in a bagged
+    sample that misses a rare class: the model then always answers it."""
+    if len(classes) > 1 and np.count_nonzero(counts) == 1:
+        return 1
+    return require_two_classes(classes, counts)

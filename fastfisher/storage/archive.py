@@ -5,6 +5,7 @@ import json
 import os
 import zipfile
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,11 +16,11 @@ from ..files import write_atomically
 from ..inputs.parameters import is_mapping
 from ..kernels.jit import Array
 from ..statistics.stats import ClassStats
-from .states import ATTRIBUTES, model_state, restore_model, restore_stats, stats_state
+from .discriminants import restore_stats, stats_state
+from .states import MODELS, model_state, restore_model
 
-VERSION = 1
+VERSION = 2
 _MANIFEST = "manifest.json"
-_MODELS = {kind.__name__: kind for kind in ATTRIBUTES}
 _SPLITTERS = {
     name: getattr(model_selection, name)
     for name in (
@@ -32,7 +33,7 @@ _SPLITTERS = {
 
 def save(model: Any, path: str | os.PathLike) -> None:
     """Store a model, selector or `ClassStats`. A failure leaves any earlier file as it was."""
-    if type(model) not in (*ATTRIBUTES, ClassStats):
+    if type(model) not in (*MODELS, ClassStats):
         raise _cannot_store(model)
     arrays: list[Array] = []
     manifest = {"format": "fastfisher", "version": VERSION, "object": _encode(model, arrays)}
@@ -81,7 +82,7 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
         return {"array": len(arrays) - 1}
     if kind is ClassStats:
         return {"stats": _encode(stats_state(value), arrays)}
-    if kind in ATTRIBUTES:
+    if kind in MODELS:
         return {"model": each([kind.__name__, value.get_params(deep=False), model_state(value)])}
     if _SPLITTERS.get(kind.__name__) is kind:
         names = inspect.signature(kind).parameters
@@ -100,8 +101,8 @@ def load(path: str | os.PathLike) -> Any:
                 if manifest["format"] != "fastfisher" or (version := manifest["version"]) < 1:
                     raise ValueError("its manifest is another program's")
                 if version <= VERSION:
-                    found = _decode(manifest["object"], archive)
-                    if type(found) not in (*ATTRIBUTES, ClassStats):
+                    found = _decode(manifest["object"], archive, version)
+                    if type(found) not in (*MODELS, ClassStats):
                         raise ValueError("it holds no model")
                     return found
         except Exception as error:  # Damage can surface as almost any exception.
@@ -113,9 +114,9 @@ def load(path: str | os.PathLike) -> Any:
     )
 
 
-def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
+def _decode(node: Any, archive: zipfile.ZipFile, version: int) -> Any:
     if isinstance(node, list):
-        return [_decode(item, archive) for item in node]
+        return [_decode(item, archive, version) for item in node]
     if not isinstance(node, dict):
         return node
     [(tag, content)] = node.items()
@@ -125,15 +126,12 @@ def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
             if member.read(1):  # Reading to the end is also what checks the CRC.
                 raise ValueError("an array is longer than its header says")
         return array
-    content = _decode(content, archive)
+    content = _decode(content, archive, version)
     if tag == "splitter":
         return _SPLITTERS[content[0]](**content[1])
     if tag == "model":
         name, parameters, state = content
-        model = _MODELS[name](**parameters)
-        if state is not None:
-            restore_model(model, state)
-        return model
+        return restore_model(name, parameters, state, version)
     if tag == "objects":
         return np.array(content, dtype=object)
     makers: dict[str, Any] = {
@@ -141,6 +139,6 @@ def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
         "bytes": bytes.fromhex,
         "tuple": tuple,
         "dict": dict,
-        "stats": restore_stats,
+        "stats": partial(restore_stats, version=version),
     }
     return makers[tag](content)

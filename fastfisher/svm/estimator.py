@@ -62,7 +62,7 @@ class SupportVectorMachine(Classifier):
         self._rule = LinearRule(
             coef, training.design.frame[CENTRE, : data.matrix.d].copy(), offsets
         )
-        self.classes_, self.means_, self._n_rows = data.classes, training.means, data.matrix.n
+        self._classes, self.means_, self._n_rows = data.classes, training.means, data.matrix.n
         self.support_, self.dual_coef_, self.duality_gap_ = support, duals, gaps
         self.objective_ = np.array([solution.objective for solution in solutions])
         self.margin_ = np.array([solution.margin for solution in solutions])

@@ -1,0 +1,71 @@
+"""`LinearSVMCV`."""
+
+from collections.abc import Mapping
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+
+from ..svm.estimator import SupportVectorMachine
+from ..svm.training import Training
+from .search import Search, best_candidates, read_candidates
+from .svm_folds import apply_svm
+
+
+class LinearSVMCV(SupportVectorMachine):
+    """`LinearSVM` with the C that cross-validates best, the smallest on a tie.
+
+    Parameters
+    ----------
+    Cs : list of numbers, or how many to take on a log scale from 1e-4 to 1e4
+    cv, scoring : as in `compare`
+    loss, fit_intercept, class_weight, standardize, solver, tol, max_iter : as in `LinearSVM`
+
+    Attributes
+    ----------
+    C_, Cs_ : the one chosen, and the candidates
+    scores_ : folds × candidates, weighted by `sample_weight`
+    """
+
+    def __init__(
+        self,
+        Cs: Any = 10,
+        cv: Any = 5,
+        scoring: str = "accuracy",
+        loss: str = "hinge",
+        fit_intercept: bool = True,
+        class_weight: Mapping | str | None = None,
+        standardize: bool = False,
+        solver: str = "auto",
+        tol: float = 1e-4,
+        max_iter: int | None = None,
+    ) -> None:
+        self.Cs = Cs
+        self.cv = cv
+        self.scoring = scoring
+        self.loss = loss
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.standardize = standardize
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Choose C, then fit on all rows. Rows of one group stay in one fold."""
+        candidates = read_candidates("Cs", self.Cs, (-4, 4), np.inf, "(]")
+        search = Search(self, X, y, sample_weight, groups)
+        data, folds = search.data, search.folds
+
+        def along_path(f: int) -> list:
+            training, start, results = Training(self, data.take(folds.train(f))), None, {}
+            for C in sorted(set(candidates.tolist())):
+                start = copy(self)._fit_at(C, training, start if self.max_iter is None else None)
+                results[C] = search.reduce(f, apply_svm(start, data, folds, f))
+            return [results[C] for C in candidates.tolist()]
+
+        scores = search.scores(search.each(along_path, range(len(folds)), folds.n))
+        chosen = float(best_candidates(candidates, scores).min())
+        self._fit_at(chosen, Training(self, data))
+        self.C_, self.Cs_, self.scores_ = chosen, candidates, scores
+        return self
