@@ -1,9 +1,8 @@
 """The project's one set of Numba options, and a disk cache that is safe to rely on."""
 
 import gc
-import os
+import hashlib
 import threading
-import zlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import cache
@@ -15,6 +14,8 @@ from numba.core import event
 from numba.extending import overload, register_jitable
 from numpy.typing import NDArray
 
+from .simd import LANES
+
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,19 +23,31 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
 _INLINED: Any = {"forceinline": True, **_OPTIONS}
 
-# Numba's cache notices neither an edit to a callee in another file nor a change of bounds
-# checking, so both go into the cache files' names.
-_SOURCES = sorted((p.name, p.stat().st_mtime_ns) for p in Path(__file__).parent.glob("*.py"))
-_STAMP = zlib.crc32(repr((_SOURCES, os.environ.get("NUMBA_BOUNDSCHECK"))).encode())
+
+def _stamp() -> str:
+    """A digest of what changes a kernel's code without Numba's cache noticing: its callees in
+    other files, the vector width and bounds checks. It goes into the cache files' names."""
+    folder = Path(__file__).parent
+    digest = hashlib.sha256(repr((LANES, vars(numba.config)["BOUNDSCHECK"])).encode())
+    for source in sorted(folder.rglob("*.py")):
+        if not source.name.startswith("."):  # An editor's lock file may be a dangling link.
+            digest.update(source.relative_to(folder).as_posix().encode() + source.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+_STAMP = _stamp()
+_kernels: set[Any] = set()
 
 
 def kernel(function: Function) -> Function:
     """Called from Python: compiled on first use, run without the GIL, cached where possible."""
-    function.__qualname__ += f"_{_STAMP:08x}"
+    function.__qualname__ += f"_{_STAMP}"
     try:
-        return cast(Function, numba.njit(function, cache=True, nogil=True, **_OPTIONS))
+        dispatcher = numba.njit(function, cache=True, nogil=True, **_OPTIONS)
     except RuntimeError:  # No folder is writable, so each process compiles for itself.
-        return cast(Function, numba.njit(function, nogil=True, **_OPTIONS))
+        dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+    _kernels.add(dispatcher)
+    return cast(Function, dispatcher)
 
 
 def helper(function: Function) -> Function:
@@ -61,8 +74,8 @@ def by_type(test: Callable[[Any], bool], if_true: Function, if_false: Function) 
 
 
 def _is_ours(compile_event: event.Event) -> bool:
-    """Whether a "numba:compile" event is about one of this package's kernels."""
-    return bool(compile_event.data["dispatcher"].py_func.__module__.startswith(__package__))
+    """Whether a "numba:compile" event is about one of our kernels. All of a program's come here."""
+    return compile_event.data["dispatcher"] in _kernels
 
 
 class _CacheGuard(threading.local):
@@ -88,8 +101,8 @@ class _CacheGuard(threading.local):
                 self.held.enter_context(FileLock(Path(folder) / "compile.lock"))
 
     def leave(self) -> None:
-        self.depth -= 1
-        if self.depth <= 0 and self.held is not None:
+        self.depth = max(self.depth - 1, 0)  # We may have been imported during a compilation.
+        if self.depth == 0 and self.held is not None:
             self.held.close()
             self.held = None
 
