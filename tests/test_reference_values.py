@@ -67,11 +67,15 @@ def test_leave_one_out_equals_mass(name, key):
 @each_table
 def test_significance_equals_r(name):
     (X, y, _), r = table(name), values(name)
-    for test, expected in r["manova"].items():
+    # R's p-values for these two do not hold their level. Roy's is a lower bound.
+    roy, box = dict(r["manova"]["roy"]), dict(r["box_m"])
+    assert ff.manova(X, y).roy.p_value >= (1 - 1e-8) * roy.pop("p_value")
+    del box["p_value"]
+    for test, expected in (r["manova"] | {"roy": roy}).items():
         assert_fields(getattr(ff.manova(X, y), test), expected)
     assert_fields(ff.anova(X, y), r["anova"])
-    assert_fields(ff.box_m(X, y), r["box_m"])
-    assert_fields(ff.box_m(np.c_[X, X[:, 0], np.ones(len(y))], y), r["box_m"])
+    assert_fields(ff.box_m(X, y), box)
+    assert_fields(ff.box_m(np.c_[X, X[:, 0], np.ones(len(y))], y), box)
     assert_fields(ff.manova(np.c_[X, X[:, 0], np.ones(len(y))], y).wilks, r["manova"]["wilks"])
     model = ff.LDA().fit(X, y)
     assert_allclose(model.canonical_correlations_, r["canonical"]["correlations"], rtol=1e-8)

@@ -1,16 +1,17 @@
 """Tests of whether the classes differ. None of them shrinks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
+from scipy.special import fdtrc
 
 from ..inputs.columns import feature_labels
 from ..kernels.jit import Array
 from ..statistics.sources import stats_or_data
 from ..statistics.stats import ClassStats
 from ..tables import Printable, Table, labelled
+from .null_distributions import box_p_value, roy_p_value
 from .pooled import pooled_covariance
 from .quadratic import QuadraticSolution
 from .settings import Settings
@@ -87,8 +88,10 @@ class Roots:
         return FTest.of(statistic, statistic / s, self.p * self.q, s * (self.dof - self.p - 1) + 2)
 
     def roy(self) -> FTest:
-        df1 = max(self.p, self.q)
-        return FTest.of(self.values[0], self.values[0], df1, self.dof - df1 + self.q)
+        """R's F, which is only an upper bound, with the exact p-value of the root."""
+        root, df1 = self.values[0], max(self.p, self.q)
+        bound = FTest.of(root, root, df1, self.dof - df1 + self.q)
+        return replace(bound, p_value=roy_p_value(root, self.p, self.q, self.dof))
 
 
 @dataclass(frozen=True, repr=False)
@@ -102,7 +105,8 @@ class Manova(Printable):
         names = ["Wilks' lambda", "Pillai's trace", "Hotelling-Lawley trace", "Roy's largest root"]
         tests = [self.wilks, self.pillai, self.hotelling_lawley, self.roy]
         rows = labelled(names, [[test.statistic, *test.f_test] for test in tests])
-        return [Table("MANOVA", ["", *F_HEADER], rows, "Roy's F is an upper bound.")]
+        note = "Roy's F is an upper bound, so its p comes from the root's exact distribution."
+        return [Table("MANOVA", ["", *F_HEADER], rows, note)]
 
 
 def manova(X: Any, y: Any = None) -> Manova:
@@ -147,9 +151,9 @@ class BoxM(Printable):
     p_value: float
 
     def tables(self) -> list[Table]:
-        return [
-            Table("Box's M", ["chi-square", "df", "p"], [[self.statistic, self.df, self.p_value]])
-        ]
+        rows = [[self.statistic, self.df, self.p_value]]
+        note = "p comes from M's own distribution, which nears the chi-square in large classes."
+        return [Table("Box's M", ["chi-square", "df", "p"], rows, note)]
 
 
 def box_m(X: Any, y: Any = None) -> BoxM:
@@ -167,6 +171,7 @@ def box_m(X: Any, y: Any = None) -> BoxM:
     log_det = np.linalg.slogdet(pooled)[1] + whitenings[0].log_det
     log_ratios = [log_det - whitening.log_det for whitening in whitenings]
     bias = ((1 / dofs).sum() - 1 / dofs.sum()) * (2 * p * p + 3 * p - 1) / (6 * (p + 1))
-    statistic = max(float((1 - bias / (len(own) - 1)) * (dofs @ log_ratios)), 0.0)
+    m = float(dofs @ log_ratios)
+    statistic = max(float(1 - bias / (len(own) - 1)) * m, 0.0)
     df = p * (p + 1) * (len(own) - 1) // 2
-    return BoxM(statistic, df, float(chdtrc(df, statistic)))
+    return BoxM(statistic, df, box_p_value(m, p, dofs))
