@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from numbers import Integral
 from typing import Any, TypeVar
@@ -50,6 +50,14 @@ def _cores(affinity: int) -> int:
     return int(cpu_count())
 
 
+@cache
+def _openmp() -> list[Any]:
+    """The OpenMP runtimes, whose limit is a thread's own and is set by `threadpool_limits`."""
+    import sklearn  # noqa: F401  # It brings one, and the controller sees only those loaded.
+
+    return ThreadpoolController().select(user_api="openmp").lib_controllers
+
+
 def thread_count() -> int:
     """How many threads the calling thread may use now."""
     if _limit.threads is not None:
@@ -59,7 +67,7 @@ def thread_count() -> int:
         setting = os.environ.get(name, "").split(",")[0].strip()
         if setting.isdigit() and int(setting) > 0:
             count = min(count, int(setting))
-    return count
+    return min([count, *(runtime.num_threads or count for runtime in _openmp())])
 
 
 @contextmanager
@@ -105,6 +113,9 @@ def threads(n: int) -> Iterator[None]:
 
     The limit on fastfisher's kernels belongs to the calling thread. The limit on BLAS is the
     whole process's, and is restored when the last such block ends.
+
+    Outside such a block, the kernels obey threadpoolctl's `threadpool_limits` as scikit-learn's
+    do: they follow its limit on OpenMP, on the calling thread, and not one on BLAS alone.
     """
     if not isinstance(n, Integral) or isinstance(n, bool):
         raise TypeError(f"The number of threads must be a whole number, not {n!r}.")
@@ -126,6 +137,14 @@ def split(n: int, most: int, nanoseconds_each: float) -> list[tuple[int, int]]:
     return [(n * k // count, n * (k + 1) // count) for k in range(count)]
 
 
+def _settle(future: Future[Result], call: Callable[[], Result]) -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(call())
+        except BaseException as error:
+            future.set_exception(error)
+
+
 def run_all(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """[task(item) for item in items], on the allowed threads, the caller's among them."""
     n_threads = min(len(items), thread_count()) if len(items) > 1 else 1
@@ -145,7 +164,11 @@ def run_all(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Resul
                 if failures:
                     return
 
-    helpers = [_process.pool.submit(work) for _ in range(n_threads - 1)]
+    # The futures are our own, since a `submit` that fails may already have queued its work.
+    helpers: list[Future[None]] = [Future() for _ in range(n_threads - 1)]
+    with suppress(RuntimeError):  # The pool closes when the main thread ends. We then work alone.
+        for future in helpers:
+            _process.pool.submit(_settle, future, work)
     try:
         work()
         for future in helpers:
@@ -174,12 +197,12 @@ def interruptible(call: Callable[[], Result], nanoseconds: float) -> Result:
     future: Future[Result] = Future()
     n_threads = thread_count()
 
-    def work() -> None:
-        try:
-            with own_threads(n_threads):
-                future.set_result(call())
-        except BaseException as error:
-            future.set_exception(error)
+    def work() -> Result:
+        with own_threads(n_threads):
+            return call()
 
-    threading.Thread(target=work, daemon=True).start()
+    try:
+        threading.Thread(target=_settle, args=(future, work), daemon=True).start()
+    except RuntimeError:  # Some Pythons start no thread once the main one has ended.
+        return call()
     return future.result()
