@@ -11,8 +11,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .inputs.arrays import is_dask, read_only
-from .inputs.columns import check_columns
+from .inputs.columns import are_text, check_columns
+from .inputs.labels import encode_labels, union_of_classes
 from .inputs.matrix import Matrix, read_matrix
+from .inputs.row_order import check_row_order
+from .inputs.training import check_lengths, read_weights
 from .kernels.answers import best_classes
 from .kernels.jit import Array
 from .rules import LinearRule, Rule, decision_values
@@ -37,11 +40,12 @@ class Estimator(BaseEstimator):
     _column_names: Array | None
 
     def _remember_columns(self, d: int, names: Array | None) -> None:
-        self.n_features_in_, self._column_names = d, names
-        if names is None:
-            self.__dict__.pop("feature_names_in_", None)
+        """Names of any type are kept, but `feature_names_in_` is scikit-learn's, and only text."""
+        self.n_features_in_, self._column_names = d, None if names is None else names.copy()
+        if are_text(names):
+            self.feature_names_in_ = read_only(self._column_names)
         else:
-            self.feature_names_in_ = names
+            self.__dict__.pop("feature_names_in_", None)
 
     def _require_fitted(self) -> None:
         if "n_features_in_" not in self.__dict__:
@@ -50,7 +54,7 @@ class Estimator(BaseEstimator):
     def _read(self, X: Any) -> Matrix:
         self._require_fitted()
         matrix = read_matrix(X)
-        if matrix.names is not None or matrix.d != self.n_features_in_:
+        if not matrix.from_array or matrix.d != self.n_features_in_:
             check_columns(matrix, self.n_features_in_, self._column_names, type(self).__name__)
         return matrix
 
@@ -87,6 +91,24 @@ class Classifier(ClassifierMixin, Estimator):
         """The class with the highest score, the first on an exact tie. Shape (n,)."""
         self._require_fitted()
         return self._apply(self._rule, partial(_best_labels, self._classes), X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows, or of their weight, that `predict` gets right."""
+        y, sample_weight = (c.compute() if is_dask(c) else c for c in (y, sample_weight))
+        check_row_order(X=X, y=y, sample_weight=sample_weight)
+        if is_dask(X):
+            from .inputs.distributed import check_indexes
+
+            check_indexes(X, y, "y")
+            check_indexes(X, sample_weight, "sample_weight")
+        predictions = np.asarray(self.predict(X))
+        labels, codes = encode_labels(y)
+        check_lengths(len(predictions), len(codes))
+        union_of_classes(self.classes_, labels)  # Text against numbers would only score zero.
+        right, weights = predictions == labels[codes], read_weights(sample_weight, len(codes))
+        if len(weights) and not weights.any():
+            raise ValueError("Every sample weight is zero, so there is nothing to score.")
+        return float(np.average(right, weights=weights if len(weights) else None))
 
     def _apply(self, rule: Rule, finish: Callable[[Array], Array], X: Any) -> Array:
         """finish(scores), a block of rows at a time, or lazily for a Dask collection."""

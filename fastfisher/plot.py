@@ -7,9 +7,10 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .extras import from_report_extra
-from .inputs.columns import feature_labels
+from .inputs.columns import feature_labels, names_seen_by
 from .inputs.labels import codes_among
 from .inputs.matrix import read_matrix
+from .inputs.row_order import check_row_order
 from .inputs.training import check_lengths
 from .kernels.jit import Array
 from .selection import contribution
@@ -49,7 +50,7 @@ def _legend(ax: Any, handles: list, names: Iterable) -> None:
 
 
 def _feature_names(model: Any, d: int) -> list[str]:
-    return _texts(feature_labels(getattr(model, "feature_names_in_", None), d))
+    return _texts(feature_labels(names_seen_by(model), d))
 
 
 def _thin(rows: Array, most: int) -> Array:
@@ -60,7 +61,8 @@ def _thin(rows: Array, most: int) -> Array:
     )
 
 
-def _codes(model: Any, y: Any, n: int) -> Array:
+def _codes(model: Any, X: Any, y: Any, n: int) -> Array:
+    check_row_order(X=X, y=y)
     codes = codes_among(model.classes_, y)
     check_lengths(n, len(codes))
     return codes
@@ -89,7 +91,7 @@ def projection(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
         values = model.decision_function(X)[:, None]
     else:
         raise TypeError(f"{type(model).__name__} has no axes for {n_classes} classes. Use LDA.")
-    codes = _codes(model, y, len(values))
+    codes = _codes(model, X, y, len(values))
     has_room = d == 2 or (d == 3 and (ax is None or ax.name == "3d"))
     if n_classes == 2 and has_room and hasattr(model, "coef_") and model.coef_.any():
         return _in_feature_space(
@@ -149,7 +151,7 @@ def scores(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
     With more than two classes, a row's score is its own class's lead over the best other.
     """
     values = model.decision_function(X)
-    codes, label = _codes(model, y, len(values)), "score"
+    codes, label = _codes(model, X, y, len(values)), "score"
     if values.ndim == 2:
         own = np.arange(len(codes)), codes
         own_scores, values[own] = values[own], -np.inf

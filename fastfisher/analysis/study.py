@@ -19,6 +19,7 @@ from ..evaluation.compare import Comparison, score_model
 from ..evaluation.folds import Folds, read_folds
 from ..evaluation.task import Task
 from ..files import write_atomically
+from ..inputs.arrays import refuse_lazy
 from ..inputs.columns import check_columns
 from ..inputs.matrix import read_matrix
 from ..inputs.training import TrainingData, read_training_data
@@ -172,6 +173,7 @@ def study(X: Any, y: Any, X_new: Any = None, cv: Any = None) -> Study:
     data = read_training_data(X, y)
     stats, matrix, labels = gather(data), data.matrix, data.classes[data.codes]
     typical = LDA().fit_stats(stats)  # What fails here is the table's fault, not one model's.
+    refuse_lazy(X_new, "X_new")
     new = None if X_new is None or np.shape(X_new)[:1] == (0,) else read_matrix(X_new)
     if new is not None:
         check_columns(new, matrix.d, matrix.names, "the study")

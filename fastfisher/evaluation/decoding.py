@@ -7,7 +7,7 @@ from scipy.sparse import issparse
 
 from ..classifier import apply_rule
 from ..inputs.arrays import real_array
-from ..inputs.columns import check_columns
+from ..inputs.columns import check_columns, names_seen_by
 from ..inputs.matrix import Matrix, read_matrix
 from ..inputs.parameters import check_flag
 from ..inputs.sparse import checked_csr
@@ -109,9 +109,7 @@ def patterns(model: Any, X: Any) -> Array:
     Weights say how to cancel noise as well as where the signal is. Patterns say only the latter.
     """
     coef, matrix = np.ascontiguousarray(linear_coefficients(model), dtype=float), read_matrix(X)
-    check_columns(
-        matrix, coef.shape[1], getattr(model, "feature_names_in_", None), type(model).__name__
-    )
+    check_columns(matrix, coef.shape[1], names_seen_by(model), type(model).__name__)
     if matrix.n < 2:
         raise ValueError("Patterns need at least two rows of X.")
     mean = gather(

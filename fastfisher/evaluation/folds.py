@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..inputs.labels import encode_labels
+from ..inputs.groups import encode_groups
 from ..inputs.parameters import check_count
+from ..inputs.row_order import check_row_order
 from ..kernels.jit import Array
 from ..kernels.labels import group_by_code
 
@@ -74,7 +75,7 @@ def read_groups(groups: Any, n: int) -> Array | None:
     """Group codes from 0."""
     if groups is None:
         return None
-    codes = encode_labels(groups, "groups", whole_numbers=False)[1]
+    codes = encode_groups(groups)
     if len(codes) != n:
         raise ValueError(f"groups has {len(codes)} labels, but X has {n} rows.")
     return codes
@@ -82,6 +83,7 @@ def read_groups(groups: Any, n: int) -> Array | None:
 
 def read_folds(cv: Any, X: Any, classes: Array, codes: Array, groups: Any) -> Folds:
     n, group_codes = len(codes), read_groups(groups, len(codes))
+    check_row_order(X=X, groups=groups)
     n_units = n if group_codes is None else int(group_codes.max()) + 1
     if isinstance(cv, str) and cv == "loo":
         if n_units < 2:
@@ -101,7 +103,11 @@ def read_folds(cv: Any, X: Any, classes: Array, codes: Array, groups: Any) -> Fo
         pairs = StratifiedGroupKFold(count).split(codes, codes, group_codes)
         return _from_pairs(((train, test) for train, test in pairs if len(test)), n)
     if hasattr(cv, "split") and not isinstance(cv, str):
-        return _from_pairs(cv.split(X, classes[codes], *([] if groups is None else [groups])), n)
+        labels = classes[codes]
+        if type(cv).__module__.startswith("sklearn."):
+            # These refuse intervals, tuples and the like, and split codes just as they would them.
+            labels, groups = codes, group_codes
+        return _from_pairs(cv.split(X, labels, *([] if groups is None else [groups])), n)
     if isinstance(cv, str) or not isinstance(cv, Iterable):
         raise (ValueError if isinstance(cv, str) else TypeError)(
             f'cv must be a number, "loo", a splitter or a list of (train, test) pairs, not {cv!r}.'

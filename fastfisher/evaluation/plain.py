@@ -10,7 +10,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from ..inputs.labels import codes_among
+from ..inputs.frames import is_arrow
+from ..inputs.labels import classes_for, codes_among
 from ..inputs.matrix import Matrix
 from ..kernels.jit import Array
 from ..rules import LOWEST
@@ -22,19 +23,20 @@ from .task import HeldOut, Task
 def refit_clones(model: Any, task: Task, folds: Folds) -> HeldOut:
     X = task.X.tocsr() if issparse(task.X) else task.X
     pairwise, parts = get_tags(model).input_tags.pairwise, []
+    classes = classes_for(model, task.classes)
     for f in progress(range(len(folds)), len(folds), "folds"):
         train = folds.train(f)
         seen, unseen = _take(X, train), _take(X, folds.test(f))
         if pairwise:
             seen, unseen = seen[:, train], unseen[:, train]
         options = _weight_options(model, task.weights[train]) if len(task.weights) else {}
-        fitted = clone(model).fit(seen, task.classes[task.codes[train]], **options)
-        parts.append(_results(fitted, unseen, task.classes))
+        fitted = clone(model).fit(seen, classes[task.codes[train]], **options)
+        parts.append(_results(fitted, unseen, classes))
     return HeldOut.joined(parts)
 
 
 def _take(X: Any, rows: Array) -> Any:
-    if isinstance(X, Matrix):
+    if isinstance(X, Matrix) or is_arrow(X):
         return X.take(rows)
     return [X[i] for i in rows] if isinstance(X, list | tuple) else getattr(X, "iloc", X)[rows]
 

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..inputs.arrays import refuse_dask
+from ..inputs.arrays import refuse_lazy
 from ..inputs.labels import encode_labels
 from ..inputs.matrix import read_matrix
+from ..inputs.row_order import check_row_order
 from ..inputs.training import TrainingData, check_lengths, read_weights, require_two_classes
 from ..kernels.answers import best_classes
 from ..kernels.jit import Array
@@ -30,7 +31,7 @@ class Task:
 
 
 def read_task(X: Any, y: Any, sample_weight: Any = None) -> Task:
-    refuse_dask(X, "X")
+    refuse_lazy(X, "X")
     if not hasattr(X, "shape") and not isinstance(X, list | tuple):
         X = read_matrix(X).whole()
     n = (X.shape or (0,))[0] if hasattr(X, "shape") else len(X)
@@ -38,6 +39,7 @@ def read_task(X: Any, y: Any, sample_weight: Any = None) -> Task:
     check_lengths(n, len(codes))
     if n == 0:
         raise ValueError("X has no rows: 0 sample(s) while a minimum of 1 is required.")
+    check_row_order(X=X, y=y, sample_weight=sample_weight)
     require_two_classes(classes, np.ones(len(classes)))
     return Task(X, classes, codes, read_weights(sample_weight, n))
 

@@ -1,6 +1,7 @@
-"""Arrays, lists and frames as arrays of real numbers, copied only where they must be."""
+"""Arrays and lists as arrays of real numbers, copied only where they must be."""
 
 import sys
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
@@ -8,22 +9,30 @@ import numpy as np
 
 from ..kernels.jit import Array
 
-_SMALL_FRAME = 2**19  # Cells. A copy of fewer costs less than looking at each column.
-
 
 def comes_from(value: Any, library: str, *names: str) -> bool:
     """isinstance for an optional library, which is never imported for the purpose."""
     module = sys.modules.get(library)
-    return module is not None and any(
-        isinstance(value, getattr(module, name, ())) for name in names
-    )
+    if module is None:
+        return False
+    for name in names:  # noqa: SIM110  # `any` takes twice as long.
+        if isinstance(value, getattr(module, name, ())):
+            return True
+    return False
 
 
 def is_dask(value: Any) -> bool:
-    return hasattr(type(value), "__dask_graph__")
+    """An xarray answers Dask's protocol even in memory, but with no graph. Dask's own
+    collections are not asked, since they would build theirs."""
+    kind = type(value)
+    return hasattr(kind, "__dask_graph__") and (
+        kind.__module__.startswith("dask") or value.__dask_graph__() is not None
+    )
 
 
-def refuse_dask(value: Any, name: str) -> None:
+def refuse_lazy(value: Any, name: str) -> None:
+    if comes_from(value, "polars", "LazyFrame"):
+        raise TypeError(f"{name} is a lazy polars frame. Pass {name}.collect().")
     if is_dask(value):
         raise TypeError(
             f"{name} is a Dask collection, which this call cannot take. If it fits in memory, pass "
@@ -32,8 +41,9 @@ def refuse_dask(value: Any, name: str) -> None:
         )
 
 
-def is_frame(X: Any) -> bool:
-    return comes_from(X, "pandas", "DataFrame") or comes_from(X, "polars", "DataFrame")
+def object_array(values: Sequence) -> Array:
+    """One item a value, even if the values are tuples."""
+    return np.fromiter(values, object, len(values))
 
 
 def read_only(value: Any) -> Any:
@@ -53,7 +63,7 @@ def is_missing(value: Any) -> bool:
 
 def real_array(values: Any, name: str) -> Array:
     """`values` as an array of a real or boolean dtype. Missing values become NaN."""
-    refuse_dask(values, name)
+    refuse_lazy(values, name)
     if np.ma.isMaskedArray(values):
         values = np.ma.filled(values.astype(float), np.nan) if np.ma.is_masked(values) else values
     try:
@@ -87,30 +97,3 @@ def _number(value: Any, name: str, place: tuple[int, ...]) -> float:
         if np.ndim(value) == 0 and is_missing(value):
             return np.nan
         raise TypeError(f"{name}{where} is not a number: {error}") from None
-
-
-def column_names(frame: Any) -> Array | None:
-    """A frame's column names if all are text, as scikit-learn keeps them."""
-    names = frame.columns if isinstance(frame.columns, list) else frame.columns.tolist()
-    is_text = [isinstance(name, str) for name in names]
-    if any(is_text) and not all(is_text):
-        raise TypeError(
-            "X's column names mix text and other types. Use X.columns = X.columns.astype(str)."
-        )
-    return np.array(names, dtype=object) if any(is_text) else None
-
-
-def frame_values(frame: Any) -> Array | list[Array]:
-    """A frame as one array if that is free or cheap, and otherwise as its columns."""
-    is_pandas = comes_from(frame, "pandas", "DataFrame")
-    if is_pandas or all(dtype.is_float() or dtype.is_integer() for dtype in set(frame.dtypes)):
-        small = frame.shape[0] * frame.shape[1] <= _SMALL_FRAME
-        head = frame if small else frame.head(2)
-        array = head.to_numpy()
-        if array.dtype.kind in "biuf" or array.size == 0:
-            if small:
-                return array
-            if np.may_share_memory(array, head.to_numpy()):  # Two views, so no copy.
-                return frame.to_numpy()
-    columns = frame.items() if is_pandas else zip(frame.columns, frame.get_columns(), strict=True)
-    return [real_array(column.to_numpy(), f"X's column {name!r}") for name, column in columns]

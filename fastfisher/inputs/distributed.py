@@ -9,8 +9,10 @@ import numpy as np
 
 from ..kernels.jit import Array
 from ..parallel import own_threads
-from .arrays import column_names, is_dask, real_array
+from .arrays import comes_from, is_dask, real_array
+from .frames import as_names, column_list
 from .matrix import Matrix, read_matrix
+from .row_order import check_row_order, is_default, row_index, same_index, same_members
 
 _FAN_IN = 8
 
@@ -19,8 +21,14 @@ def _is_array(collection: Any) -> bool:
     return isinstance(collection, da.Array)
 
 
+def _unwrapped(value: Any) -> Any:
+    """The array inside an xarray."""
+    return value.data if comes_from(value, "xarray", "DataArray") else value
+
+
 def _whole_rows(X: Any) -> Any:
     """X with every block as wide as the table."""
+    X = _unwrapped(X)
     if X.ndim != 2:
         raise ValueError(f"X must have rows and columns, but it has {X.ndim} axes.")
     if not _is_array(X) or X.numblocks[1] == 1:
@@ -49,23 +57,56 @@ def _counted(collection: Any) -> tuple[int, ...]:
     return lengths
 
 
+def _indexes(value: Any) -> list:
+    """The index of each partition, at the price of a pass; none for an array."""
+    if not is_dask(value):
+        return [] if (index := row_index(value)) is None else [index]
+    if _is_array(_unwrapped(value)):
+        return []
+    return list(dask.compute(*map(dask.delayed(row_index), _blocks(value))))
+
+
+def _indexes_disagree(name: str) -> ValueError:
+    return ValueError(
+        f"X and {name} have different indexes, so their rows cannot be paired by place. "
+        f"Dask's from_pandas sorts by the index. Take X and {name} from one Dask frame, or put "
+        f"{name} in X's order. If the order is meant, pass {name}.values."
+    )
+
+
+def check_indexes(X: Any, column: Any, name: str) -> list:
+    """Raise if both have an index and they disagree. Returns X's by partition, if it read it."""
+    theirs = _indexes(column)
+    ours = _indexes(X) if theirs else []
+    if ours:
+        a, b = ours[0].append(ours[1:]), theirs[0].append(theirs[1:])
+        # Files are read with row numbers for an index, which start again in each partition.
+        is_numbered = any(
+            is_default(whole) or all(map(is_default, parts))
+            for whole, parts in ((a, ours), (b, theirs))
+        )
+        if len(a) == len(b) and not same_index(a, b) and (not is_numbered or same_members(a, b)):
+            raise _indexes_disagree(name)
+    return ours
+
+
 def _aligned_blocks(X: Any, column: Any, name: str) -> list:
     """The blocks of y or of the weights that go with X's."""
     if column is None or np.isscalar(column):
         return [column] * len(_lengths(X))
     if is_dask(column):
+        column = _unwrapped(column)
         if column.ndim != 1:
             raise ValueError(f"{name} should be one column, but it has {column.ndim} axes.")
         ours, theirs = _lengths(X), _lengths(column)
         if len(ours) == len(theirs) and (ours == theirs or np.isnan(sum(ours) + sum(theirs))):
-            return _blocks(column)  # Unknown lengths are compared when the blocks exist.
-        if np.isnan(sum(theirs)):
-            blocks = zip(_blocks(column), _counted(column), strict=True)
-            as_labels = dask.delayed(np.asarray)
-            column = da.concatenate(
-                [da.from_delayed(as_labels(b), (n,), object) for b, n in blocks]
-            )
-    lengths = _counted(X)
+            return _blocks(column)  # Unknown lengths and indexes are compared block by block.
+    indexes = [] if _is_array(X) else check_indexes(X, column, name)
+    if is_dask(column) and np.isnan(sum(_lengths(column))):
+        blocks = zip(_blocks(column), _counted(column), strict=True)
+        as_labels = dask.delayed(np.asarray)
+        column = da.concatenate([da.from_delayed(as_labels(b), (n,), object) for b, n in blocks])
+    lengths = tuple(map(len, indexes)) or _counted(X)
     if sum(lengths) != len(column):
         raise ValueError(
             f"X and {name} have inconsistent lengths: {sum(lengths)} rows and {len(column)}."
@@ -73,7 +114,10 @@ def _aligned_blocks(X: Any, column: Any, name: str) -> list:
     if is_dask(column):
         return _blocks(column.rechunk((lengths,)))
     ends = np.cumsum(lengths).tolist()
-    column = getattr(column, "iloc", column)
+    if comes_from(column, "pandas", "Series"):  # Its index has been checked, and is left behind.
+        column = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+    elif row_index(column) is not None:
+        column = np.asarray(column)
     return [
         dask.delayed(column[end - n : end], traverse=False)
         for n, end in zip(lengths, ends, strict=True)
@@ -90,6 +134,12 @@ def _on_block(function: Callable, number: int, first_row: float, block: Any, *co
                     f"The chunks do not line up: X has {block.shape[0]} rows where y or the "
                     f"weights have {len(column)}."
                 )
+        for name, column in zip(("y", "sample_weight"), columns, strict=False):
+            a, b = row_index(block), row_index(column)
+            if a is None or b is None or same_index(a, b):
+                continue
+            if not (is_default(a) or is_default(b)) or same_members(a, b):
+                raise _indexes_disagree(name)
         if block.shape[0] == 0:
             return None
         matrix = read_matrix(block)
@@ -112,6 +162,7 @@ def _sum_present(*parts: Any) -> Any:
 
 def sum_over_blocks(function: Callable, X: Any, y: Any, sample_weight: Any) -> Any:
     """The sum of function(matrix, y, weights) over the blocks, by a tree of merges."""
+    check_row_order(X=X, y=y, sample_weight=sample_weight)
     X = _whole_rows(X)
     columns = _aligned_blocks(X, y, "y"), _aligned_blocks(X, sample_weight, "sample_weight")
     task, merge = dask.delayed(_on_block, pure=False), dask.delayed(_sum_present, pure=False)
@@ -129,10 +180,12 @@ def sum_over_blocks(function: Callable, X: Any, y: Any, sample_weight: Any) -> A
 def example_row(X: Any) -> Matrix:
     """A row of zeros with X's columns, to check them and to learn a result's shape."""
     X = _whole_rows(X)
-    names = None if _is_array(X) else column_names(X)
+    names = None if _is_array(X) else as_names(column_list(X))
     if _is_array(X):
         real_array(np.zeros(0, X.dtype), "X")
-    return Matrix(np.zeros((1, int(X.shape[1]))), names)
+    matrix = Matrix(np.zeros((1, int(X.shape[1]))), names)
+    matrix.from_array = _is_array(X)
+    return matrix
 
 
 def _result_for(function: Callable, empty: Array, number: int, first: float, block: Any) -> Array:

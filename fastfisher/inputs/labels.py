@@ -9,39 +9,43 @@ from sklearn.exceptions import DataConversionWarning
 
 from ..kernels.jit import Array
 from ..kernels.labels import code_by_appearance, code_small_numbers
-from .arrays import comes_from, is_frame, is_missing, refuse_dask
+from .arrays import comes_from, is_missing, refuse_lazy
+from .frames import is_frame
+from .parameters import is_mapping
 
 
 def encode_labels(
     y: Any, name: str = "y", first_row: int = 0, whole_numbers: bool = True
 ) -> tuple[Array, Array]:
     """The sorted distinct labels, and codes such that classes[codes] is y."""
-    y = y if type(y) is np.ndarray and y.ndim == 1 else _one_column(y, name)
+    y = y if type(y) is np.ndarray and y.ndim == 1 else one_column(y, name)
     if type(y) is np.ndarray and y.dtype.char in "?bBhHiIlLqQfd" and y.dtype.isnative:
         codes, found = np.empty(len(y), np.uint8), np.empty(256, np.intp)
         numbers = y.view(np.uint8) if y.dtype.kind == "b" else y
         if count := code_small_numbers(numbers, codes, found):
             return found[:count].astype(y.dtype), codes
-    distinct, codes = _factorize(y, name)
+    distinct, codes = factorize(y, name)
     if len(codes) and codes.min() < 0:
-        _raise_missing(name, first_row + int(codes.argmin()))
+        raise_missing(name, first_row + int(codes.argmin()))
     _check_classes(distinct, codes, name, first_row, whole_numbers)
     classes, ranks = np.unique(distinct, return_inverse=True)
     return classes, ranks.astype(np.uint8 if len(classes) <= 256 else np.int32)[codes]
 
 
-def _one_column(y: Any, name: str) -> Any:
+def one_column(y: Any, name: str) -> Any:
     """A one-dimensional array, or a series that its own library factorises faster."""
     if y is None:
         raise ValueError("This call requires y to be passed, but the target y is None.")
-    refuse_dask(y, name)
-    if comes_from(y, "pandas", "Series", "Index", "Categorical"):
+    refuse_lazy(y, name)
+    if comes_from(y, "pandas", "Series", "Index"):
         return y.to_numpy() if isinstance(y.dtype, np.dtype) and y.dtype.kind != "O" else y
+    if comes_from(y, "pandas.api.extensions", "ExtensionArray"):
+        return y
     if comes_from(y, "polars", "Series"):
         return y.to_numpy() if y.dtype.is_numeric() or y.null_count() else y
     if np.ma.is_masked(y):
-        _raise_missing(name, int(np.ma.getmaskarray(y).argmax()))
-    array = y.to_numpy() if is_frame(y) else np.asarray(y)
+        raise_missing(name, int(np.ma.getmaskarray(y).argmax()))
+    array = np.asarray(y)
     if array.dtype.kind in "US" and isinstance(y, list | tuple):
         objects = np.array(y, dtype=object)  # NumPy would turn a NaN among strings into "nan".
         if not all(issubclass(kind, str | bytes) for kind in set(map(type, objects.flat))):
@@ -58,7 +62,7 @@ def _one_column(y: Any, name: str) -> Any:
     return array
 
 
-def _factorize(y: Any, name: str) -> tuple[Array, Array]:
+def factorize(y: Any, name: str) -> tuple[Array, Array]:
     """Distinct labels in any order, and codes. A code of -1 is a missing label."""
     if comes_from(y, "polars", "Series"):
         distinct = y.unique()
@@ -83,40 +87,61 @@ def _factorize(y: Any, name: str) -> tuple[Array, Array]:
     return y[firsts[: code_by_appearance(words, slots, codes, firsts)]], codes
 
 
+def _kind(label: Any) -> str:
+    if isinstance(label, str | bytes):
+        return "text"
+    if isinstance(label, Real | np.bool_):
+        return "numbers"
+    return "intervals" if comes_from(label, "pandas", "Interval") else "objects"
+
+
+def _mixture(a: Any, b: Any) -> str:
+    return " and ".join(sorted([_kind(a), _kind(b)], reverse=True))
+
+
 def _check_classes(distinct: Array, codes: Array, name: str, first_row: int, whole: bool) -> None:
     if distinct.dtype.kind not in "fO":
         return
-    are_text = len(distinct) > 0 and isinstance(distinct[0], str | bytes)
     for k, label in enumerate(distinct):
-        if isinstance(label, str | bytes):
-            fault = "" if are_text else "labels that mix text and numbers"
-        elif is_missing(label):
-            _raise_missing(name, first_row + int(np.argmax(codes == k)))
-        elif not isinstance(label, Real | np.bool_):
+        kind, fault = _kind(label), ""
+        if is_missing(label):
+            raise_missing(name, first_row + int(np.argmax(codes == k)))
+        elif kind == "objects":
             fault = f"{type(label).__name__} objects"
-        elif are_text:
-            fault = "labels that mix text and numbers"
-        elif abs(label) == np.inf:
+        elif kind != _kind(distinct[0]):
+            fault = f"labels that mix {_mixture(label, distinct[0])}"
+        elif kind == "numbers" and abs(label) == np.inf:
             fault = "infinity"
-        else:
-            fault = "" if not whole or float(label).is_integer() else "continuous values"
+        elif kind == "numbers" and whole and not float(label).is_integer():
+            fault = "continuous values"
         if fault:
             row = first_row + int(np.argmax(codes == k))
             raise ValueError(
                 f"Unknown label type: {name} holds {fault}, such as {label} at row {row}. "
-                "Class labels are strings, whole numbers or booleans."
+                "Class labels are strings, whole numbers, booleans or intervals."
             )
 
 
-def _raise_missing(name: str, row: int) -> NoReturn:
+def raise_missing(name: str, row: int) -> NoReturn:
     raise ValueError(f"{name} has a missing label (None or NaN) at row {row}. Drop or label it.")
 
 
 def union_of_classes(a: Array, b: Array) -> Array:
     """The sorted labels in either. NumPy alone would turn numbers into text to match."""
-    if len(a) and len(b) and isinstance(a[0], str | bytes) != isinstance(b[0], str | bytes):
-        raise ValueError(f"Labels mix text and numbers: {a.tolist()[0]!r} and {b.tolist()[0]!r}.")
+    if len(a) and len(b) and _kind(a[0]) != _kind(b[0]):
+        raise ValueError(
+            f"Labels mix {_mixture(a[0], b[0])}: {a.tolist()[0]!r} and {b.tolist()[0]!r}."
+        )
     return np.union1d(a, b)
+
+
+def classes_for(model: Any, classes: Array) -> Array:
+    """The labels to fit any library's model on. scikit-learn refuses intervals, so their codes
+    stand in, unless a parameter may refer to them by label."""
+    if _kind(classes[0]) != "intervals":
+        return classes
+    by_label = any(is_mapping(value) or is_frame(value) for value in model.get_params().values())
+    return classes if by_label else np.arange(len(classes))
 
 
 def codes_among(classes: Array, y: Any) -> Array:

@@ -9,8 +9,10 @@ from scipy.sparse import issparse
 from ..kernels.jit import Array
 from ..kernels.sparse import dense_rows
 from ..parallel import run_all, split
-from .arrays import column_names, frame_values, is_frame, real_array
+from .arrays import real_array
+from .frames import is_frame, read_frame
 from .memory import require_memory
+from .row_order import row_index
 from .sparse import checked_csr
 
 BLOCK_CELLS = 2**20
@@ -26,15 +28,21 @@ class Matrix:
     """Rows of an array, a CSR matrix or a list of columns, possibly a selection of them.
 
     `first_row` is added to the row numbers in messages, for a piece of a larger table.
+    `row_index` is the pandas index that the rows came with. `from_array` says that the columns
+    came with no labels at all, not even a frame's default 0, 1, 2, ….
     """
 
-    __slots__ = ("d", "data", "first_row", "in_place", "index", "n", "names", "sparse")
+    __slots__ = (
+        *("data", "index", "n", "d", "in_place", "sparse"),
+        *("names", "from_array", "row_index", "first_row"),
+    )
 
     def __init__(
         self, data: Any, names: Array | None = None, index: Array | None = None, first_row: int = 0
     ) -> None:
         self.data, self.names, self.index, self.first_row = data, names, index, first_row
-        self.in_place = self.sparse = False
+        self.in_place = self.sparse = self.from_array = False
+        self.row_index: Any = None
         if type(data) is list:
             self.n, self.d = len(data[0]), len(data)
         else:
@@ -158,15 +166,12 @@ def raise_out_of_range(what: str) -> NoReturn:
     )
 
 
-def _unwrap(X: Any) -> tuple[Any, Array | None]:
+def _unwrap(X: Any) -> Any:
     if issparse(X):
-        return checked_csr(X), None
-    if is_frame(X):
-        names = column_names(X)
-        return frame_values(X), names
+        return checked_csr(X)
     if X is None or isinstance(X, str | dict | set):
         raise TypeError(f"X must be a table of numbers, not {type(X).__name__}.")
-    return real_array(X, "X"), None
+    return real_array(X, "X")
 
 
 def read_matrix(X: Any) -> Matrix:
@@ -174,7 +179,11 @@ def read_matrix(X: Any) -> Matrix:
     if type(X) is Matrix:
         return X
     is_plain = type(X) is np.ndarray and X.dtype in _NATIVE
-    data, names = (X, None) if is_plain else _unwrap(X)
+    from_array = is_plain or not is_frame(X)
+    if from_array:
+        data, names = X if is_plain else _unwrap(X), None
+    else:
+        data, names = read_frame(X)
     if type(data) is np.ndarray:
         if data.ndim != 2:
             raise ValueError(
@@ -184,6 +193,9 @@ def read_matrix(X: Any) -> Matrix:
         if data.dtype.kind == "b":
             data = data.view(np.uint8)
     matrix = Matrix(data, names)
+    matrix.from_array = from_array
+    if not is_plain:
+        matrix.row_index = row_index(X)
     if matrix.n == 0 or matrix.d == 0:
         lacking = "no rows: 0 sample(s)" if matrix.n == 0 else "no columns: 0 feature(s)"
         shape = (matrix.n, matrix.d)

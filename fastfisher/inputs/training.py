@@ -8,6 +8,7 @@ from ..kernels.jit import Array
 from .arrays import real_array
 from .labels import encode_labels
 from .matrix import Matrix, read_matrix
+from .row_order import check_row_order
 
 NO_WEIGHTS = np.empty(0)
 
@@ -60,6 +61,8 @@ def read_training_data(X: Any, y: Any, sample_weight: Any = None) -> TrainingDat
     classes, codes = encode_labels(y, "y", matrix.first_row)
     check_lengths(matrix.n, len(codes))
     weights = read_weights(sample_weight, matrix.n, matrix.first_row)
+    if sample_weight is not None or matrix.row_index is not None:
+        check_row_order(X=matrix, y=y, sample_weight=sample_weight)
     return TrainingData(matrix, classes, codes, weights)
 
 

@@ -4,10 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import assert_all_finite
 
-from ..classifier import Estimator
+from ..classifier import Estimator, fitted
 from ..discriminant.pooled import pooled_covariance
-from ..inputs.arrays import is_dask
+from ..inputs.arrays import comes_from, is_dask, object_array, refuse_lazy
+from ..inputs.columns import are_text, check_input_features, feature_labels
+from ..inputs.frames import has_sparse_columns, is_arrow, is_frame
 from ..inputs.parameters import check_count
 from ..kernels.jit import Array
 from ..kernels.solve import column_scales
@@ -19,24 +22,45 @@ from ..statistics.stats import ClassStats
 class Selector(SelectorMixin, Estimator):
     """A transformer that keeps the columns marked in `support_`."""
 
-    support_: Array
+    _support: Array
+
+    support_ = fitted("_support", "Whether each column is kept. Shape (d,).")
 
     def _keep(self, columns: Any, d: int, names: Array | None) -> Self:
-        self.support_ = np.zeros(d, bool)
-        self.support_[list(columns)] = True
+        self._support = np.zeros(d, bool)
+        self._support[list(columns)] = True
         self._remember_columns(d, names)
         return self
 
     def _get_support_mask(self) -> Array:
-        self._require_fitted()
-        return self.support_
+        return self.support_.copy()
 
     def transform(self, X: Any) -> Any:
-        """The kept columns of X; lazily, for a Dask collection."""
-        if not is_dask(X):
+        """The kept columns of X: lazily for a Dask collection, and as a frame for a sparse one."""
+        kept = self.get_support(indices=True)
+        if is_dask(X):
+            X = self._read_lazily(X)
+            return getattr(X, "iloc", X)[:, kept]
+        refuse_lazy(X, "X")
+        if not is_frame(X):
             return super().transform(X)
-        X = self._read_lazily(X)
-        return getattr(X, "iloc", X)[:, self.get_support(indices=True)]
+        matrix = self._read(X)
+        if has_sparse_columns(X) and matrix.d == X.shape[1]:
+            return X.iloc[:, kept]
+        if is_arrow(X) or matrix.d != X.shape[1]:
+            values = matrix.columns(kept).whole() if len(kept) else np.empty((matrix.n, 0))
+            assert_all_finite(values, input_name="X")
+            return values
+        if not are_text(matrix.names) and comes_from(X, "pandas", "DataFrame"):
+            X = X.set_axis(range(matrix.d), axis=1)  # scikit-learn refuses a mixture of types.
+        return super().transform(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the kept columns, as text."""
+        support, d = self.support_, self.n_features_in_
+        check_input_features(input_features, d, self._column_names)
+        names = self._column_names if input_features is None else object_array(input_features)
+        return object_array(feature_labels(names, d))[support]
 
 
 class WilksSelector(Selector):

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from ..inputs.labels import encode_labels
+from ..inputs.groups import encode_groups
 from ..inputs.memory import require_memory
-from ..inputs.parameters import check_count
+from ..inputs.parameters import as_dict, check_count, is_mapping
 from ..kernels.jit import Array
 from ..kernels.labels import group_by_code
 from ..kernels.subsets import search_subsets
@@ -27,7 +27,8 @@ class BestSubsetSelector(WilksSelector):
     n_features : int
         How many columns to keep, or with `feature_groups` how many groups.
     feature_groups : a label for each column, or None
-        Columns with the same label are kept or dropped together.
+        Columns with the same label are kept or dropped together. A series or mapping is read by
+        the columns' names.
     max_nodes : int or None
         The most nodes to search. None is a fixed amount of work, about a minute's.
 
@@ -49,7 +50,7 @@ class BestSubsetSelector(WilksSelector):
     def fit_stats(self, stats: ClassStats) -> Self:
         """Choose from `class_stats`, as `fit` would from the rows."""
         scatters, d = Scatters(stats), stats.n_features
-        columns, starts = self._groups(d)
+        columns, starts = self._groups(d, stats.feature_names)
         what = "feature(s)" if self.feature_groups is None else "groups"
         size = check_n_features(self.n_features, len(starts) - 1, what)
         if size > scatters.dof:
@@ -97,11 +98,25 @@ class BestSubsetSelector(WilksSelector):
         self.wilks_, self.proven_ = dict(enumerate(best[1:].tolist(), 1)), bool(proven)
         return self._keep(self.subsets_[size], d, stats.feature_names)
 
-    def _groups(self, d: int) -> tuple[Array, Array]:
+    def _groups(self, d: int, names: Array | None) -> tuple[Array, Array]:
         """The columns in order of group, and where each group starts."""
         if self.feature_groups is None:
             return np.arange(d), np.arange(d + 1)
-        labels, codes = encode_labels(self.feature_groups, "feature_groups")
+        codes = encode_groups(_by_column(self.feature_groups, d, names), "feature_groups")
         if len(codes) != d:
             raise ValueError(f"feature_groups has {len(codes)} labels, but X has {d} columns.")
-        return group_by_code(codes, len(labels))
+        return group_by_code(codes, int(codes.max()) + 1)
+
+
+def _by_column(groups: Any, d: int, names: Array | None) -> Any:
+    """A series or mapping in the order of the columns, if it is labelled as they are."""
+    if not is_mapping(groups):
+        return groups
+    keys, columns = list(groups.keys()), list(range(d)) if names is None else names.tolist()
+    if keys != columns and set(keys) >= set(columns):
+        entries = as_dict("feature_groups", groups)
+        return [entries[column] for column in columns]
+    if names is not None and keys not in (columns, list(range(len(keys)))):
+        absent = next(column for column in columns if column not in keys)
+        raise ValueError(f"feature_groups has no entry for the column {absent!r}.")
+    return [group for _, group in groups.items()]

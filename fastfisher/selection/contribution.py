@@ -5,6 +5,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone
 
+from ..classifier import fitted
+from ..inputs.columns import check_columns, names_seen_by
+from ..inputs.labels import classes_for
+from ..inputs.matrix import Matrix
 from ..inputs.parameters import check_count
 from ..inputs.training import read_training_data, require_two_classes
 from ..kernels.jit import Array
@@ -23,12 +27,16 @@ def contributions(model: Any, X: Any = None, y: Any = None) -> Array:
     coef = linear_coefficients(model)
     if (X is None) != (y is None):
         raise ValueError("contributions takes both X and y, or neither.")
-    means = (
-        getattr(model, "means_", None) if X is None else read_stats(X, y, None, "diagonal").means
-    )
-    if means is None:
-        raise ValueError(f"{type(model).__name__} keeps no class means, so pass X and y too.")
-    return _contributions(coef, means)
+    if X is None:
+        if not hasattr(model, "means_"):
+            raise ValueError(f"{type(model).__name__} keeps no class means, so pass X and y too.")
+        return _contributions(coef, model.means_)
+    stats = read_stats(X, y, None, "diagonal")
+    shares = _contributions(coef, stats.means)
+    columns = Matrix(stats.means, stats.feature_names)
+    columns.from_array = not hasattr(X, "columns")
+    check_columns(columns, len(shares), names_seen_by(model), type(model).__name__)
+    return shares
 
 
 def _contributions(coef: Array, means: Array) -> Array:
@@ -65,6 +73,8 @@ class ContributionSelector(MetaEstimatorMixin, Selector):
     support_ : boolean, shape (d,)
     """
 
+    contributions_ = fitted("_contributions", "From the fit on all columns. Shape (d,).")
+
     def __init__(self, estimator: Any, n_features: int, step: int | None = None) -> None:
         self.estimator = estimator
         self.n_features = n_features
@@ -78,7 +88,7 @@ class ContributionSelector(MetaEstimatorMixin, Selector):
         _require_binary(len(stats.classes))
         wanted = check_n_features(self.n_features, matrix.d)
         step = matrix.d if self.step is None else check_count("step", self.step)
-        labels = data.classes[data.codes]
+        labels = classes_for(self.estimator, data.classes)[data.codes]
         options = {} if sample_weight is None else {"sample_weight": data.weights}
 
         def shares(columns: Any) -> Array:
@@ -93,7 +103,7 @@ class ContributionSelector(MetaEstimatorMixin, Selector):
             if len(kept) == wanted:
                 break
             latest = shares(kept)
-        self.contributions_ = first
+        self._contributions = first
         return self._keep(kept, matrix.d, matrix.names)
 
     def __sklearn_tags__(self) -> Any:

@@ -1,6 +1,9 @@
 """Stepwise selection by Wilks' lambda."""
 
+import warnings
 from collections.abc import Iterable
+from copy import copy
+from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -126,6 +129,7 @@ class StepwiseSelector(WilksSelector):
     alpha_enter, alpha_remove : float
         The p-value at or below which a feature enters, and above which it leaves.
     keep : column numbers or names that always stay
+        A whole number is a column's place, or its name if X has no such place.
 
     Attributes
     ----------
@@ -173,7 +177,7 @@ class StepwiseSelector(WilksSelector):
         if size is not None and len(state.chosen) + idle < size:
             raise beyond_rank(size, len(state.chosen) + idle)
         self.steps_ = Steps(taken)
-        self.steps_.feature_names = stats.feature_names
+        self.steps_.feature_names = copy(stats.feature_names)
         return self._keep({*state.chosen, *keep}, stats.n_features, stats.feature_names)
 
 
@@ -223,12 +227,21 @@ def _column_numbers(keep: Any, stats: ClassStats) -> list[int]:
     if isinstance(keep, str) or not isinstance(keep, Iterable):
         raise TypeError(f"keep must be a list of column numbers or names, not {keep!r}.")
     names = [] if stats.feature_names is None else stats.feature_names.tolist()
-    numbers = []
-    for column in keep:
-        if isinstance(column, str) and column not in names:
-            raise ValueError(f"keep names the column {column!r}, which X does not have.")
-        number = names.index(column) if isinstance(column, str) else check_count("keep", column, 0)
-        if number >= stats.n_features:
-            raise ValueError(f"keep names column {number}, but X has only {stats.n_features}.")
-        numbers.append(number)
-    return sorted(set(numbers))
+    return sorted({_column_number(column, names, stats.n_features) for column in keep})
+
+
+def _column_number(column: Any, names: list, d: int) -> int:
+    if isinstance(column, Integral) and (0 <= int(column) < d or column not in names):
+        number = check_count("keep", column, 0)
+        if number >= d:
+            raise ValueError(f"keep names column {number}, but X has only {d}.")
+        if number in names and names[number] != number:
+            warnings.warn(
+                f"keep takes {number} as a place, which is the column named {names[number]!r}. "
+                f"The column named {number} is at place {names.index(number)}.",
+                stacklevel=2,
+            )
+        return number
+    if column not in names:
+        raise ValueError(f"keep names the column {column!r}, which X does not have.")
+    return names.index(column)

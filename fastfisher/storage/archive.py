@@ -13,10 +13,13 @@ import numpy as np
 from sklearn import model_selection
 
 from ..files import write_atomically
-from ..inputs.parameters import is_mapping
+from ..inputs.arrays import object_array
+from ..inputs.frames import is_frame
+from ..inputs.parameters import frame_labels, is_mapping, with_labels
 from ..kernels.jit import Array
 from ..statistics.stats import ClassStats
 from .discriminants import restore_stats, stats_state
+from .labels import LABEL_MAKERS, NeedsPandasError, label_parts, make_frame
 from .states import MODELS, model_state, restore_model
 
 VERSION = 2
@@ -59,6 +62,7 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
     def each(values: Iterable) -> list:
         return [_encode(item, arrays) for item in values]
 
+    value = with_labels(value)
     kind = type(value)
     if isinstance(value, np.generic) and value.dtype.kind in "biufUS":
         return _encode(value.item(), arrays)
@@ -72,7 +76,11 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
         return each(value)
     if kind in (tuple, range, set):
         return {"tuple": each(value)}
-    if is_mapping(value) and not (hasattr(value, "index") and value.dtype.kind == "O"):
+    if (parts := label_parts(value)) is not None:
+        return {parts[0]: each(parts[1])}
+    if is_frame(value):
+        return {"frame": each([*frame_labels(value), np.asarray(value)])}
+    if is_mapping(value) and len(set(value.keys())) == len(value):
         return {"dict": [each(pair) for pair in value.items()]}
     if hasattr(value, "__array__"):
         array = np.asarray(value)
@@ -105,6 +113,8 @@ def load(path: str | os.PathLike) -> Any:
                     if type(found) not in (*MODELS, ClassStats):
                         raise ValueError("it holds no model")
                     return found
+        except NeedsPandasError:
+            raise
         except Exception as error:  # Damage can surface as almost any exception.
             cause = " ".join(f"{type(error).__name__}: {error}".split())
             raise ValueError(f"{path} is damaged, or not from ff.save ({cause}).") from None
@@ -133,7 +143,12 @@ def _decode(node: Any, archive: zipfile.ZipFile, version: int) -> Any:
         name, parameters, state = content
         return restore_model(name, parameters, state, version)
     if tag == "objects":
-        return np.array(content, dtype=object)
+        is_table = any(isinstance(item, list) for item in content)
+        return np.array(content, dtype=object) if is_table else object_array(content)
+    if tag == "frame":
+        return make_frame(*content)
+    if tag in LABEL_MAKERS:
+        return LABEL_MAKERS[tag](*content)
     makers: dict[str, Any] = {
         "float": float,
         "bytes": bytes.fromhex,
