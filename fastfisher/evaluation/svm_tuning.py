@@ -1,15 +1,17 @@
 """`LinearSVMCV`."""
 
 from collections.abc import Mapping
-from copy import copy
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
 from ..svm.estimator import SupportVectorMachine
+from ..svm.fit import Start, fit_svm
+from ..svm.settings import read_settings
 from ..svm.training import Training
 from .search import Search, best_candidates, read_candidates
-from .svm_folds import apply_svm
+from .svm_folds import apply_svm, fold_training
 
 
 class LinearSVMCV(SupportVectorMachine):
@@ -17,9 +19,11 @@ class LinearSVMCV(SupportVectorMachine):
 
     Parameters
     ----------
-    Cs : list of numbers, or how many to take on a log scale from 1e-4 to 1e4
+    Cs : list of numbers, or how many to take on a log scale from 1e-4 to 1e4 times the
+        C that `LinearSVM(C="auto")` would use
     cv, scoring : as in `compare`
-    loss, fit_intercept, class_weight, standardize, solver, tol, max_iter : as in `LinearSVM`
+    loss, fit_intercept, class_weight, standardize, solver, tol, max_iter, multi_class
+        As in `LinearSVM`.
 
     Attributes
     ----------
@@ -39,6 +43,7 @@ class LinearSVMCV(SupportVectorMachine):
         solver: str = "auto",
         tol: float = 1e-4,
         max_iter: int | None = None,
+        multi_class: str = "auto",
     ) -> None:
         self.Cs = Cs
         self.cv = cv
@@ -50,22 +55,29 @@ class LinearSVMCV(SupportVectorMachine):
         self.solver = solver
         self.tol = tol
         self.max_iter = max_iter
+        self.multi_class = multi_class
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose C, then fit on all rows. Rows of one group stay in one fold."""
         candidates = read_candidates("Cs", self.Cs, (-4, 4), np.inf, "(]")
         search = Search(self, X, y, sample_weight, groups)
         data, folds = search.data, search.folds
+        settings = read_settings(self)
+        all_rows = Training(data, settings)
+        if isinstance(self.Cs, Integral):
+            candidates *= all_rows.automatic_C
 
         def along_path(f: int) -> list:
-            training, start, results = Training(self, data.take(folds.train(f))), None, {}
+            training = fold_training(data, folds.train(f), settings)
+            start, results = None, {}
             for C in sorted(set(candidates.tolist())):
-                start = copy(self)._fit_at(C, training, start if self.max_iter is None else None)
-                results[C] = search.reduce(f, apply_svm(start, data, folds, f))
+                fit = fit_svm(training, C, start)
+                results[C] = search.reduce(f, apply_svm(fit, data, folds.test(f)))
+                start = Start(fit, None) if settings.max_iter is None else None
             return [results[C] for C in candidates.tolist()]
 
         scores = search.scores(search.each(along_path, range(len(folds)), folds.n))
         chosen = float(best_candidates(candidates, scores).min())
-        self._fit_at(chosen, Training(self, data))
-        self.C_, self.Cs_, self.scores_ = chosen, candidates, scores
+        self._fit_at(all_rows, chosen)
+        self.Cs_, self.scores_ = candidates, scores
         return self

@@ -18,6 +18,13 @@ _SMALL_COPY = 2**20  # Cells that may always be copied.
 _COPY_FOR_LOCALITY = 2**25  # Cells that may be copied so that a row is not strewn over memory.
 
 
+def column_spreads(stats: ClassStats, mean: Array) -> Array:
+    """Each column's standard deviation, or 0 where that is only rounding."""
+    between = Factor(stats.between_rows()).diagonal()
+    spreads = np.sqrt((stats.within.diagonal() + between) / stats.counts.sum())
+    return spreads * (spreads > 1e-15 * np.abs(mean))
+
+
 @dataclass(frozen=True)
 class Design:
     """`frame` is described in `kernels.svm_rows`. `spreads` is each entry's typical size in x̃."""
@@ -29,26 +36,30 @@ class Design:
     copy_cells: int = _SMALL_COPY
 
     @classmethod
-    def of(cls, matrix: Matrix, stats: ClassStats, intercept: bool, standardize: bool) -> "Design":
-        mean, weight = stats.grand_mean(), stats.counts.sum()
-        between = Factor(stats.between_rows()).diagonal()
-        spreads = np.sqrt((stats.within.diagonal() + between) / weight)
-        varying = spreads > 1e-15 * np.abs(mean)
+    def of(
+        cls, matrix: Matrix, mean: Array, spreads: Array, intercept: bool, standardize: bool
+    ) -> "Design":
         centre = mean if intercept and not matrix.sparse else np.zeros(matrix.d)
         frame = np.empty((2, matrix.d + 1))
         frame[CENTRE, :-1], frame[SCALE], frame[:, -1] = centre, 1.0, (-1.0, intercept)
         if standardize:
-            np.divide(1, spreads, out=frame[SCALE, :-1], where=varying)
+            np.divide(1, spreads, out=frame[SCALE, :-1], where=spreads > 0)
         spreads = np.append(np.hypot(spreads, mean - centre), 1.0) * frame[SCALE]
         item = matrix.data.dtype.itemsize if type(matrix.data) is np.ndarray else 8
         copy_cells = max(_SMALL_COPY, int(0.3 * matrix.n * matrix.d * item / 8))
         return cls(matrix, as_block(frame, new_vectors), spreads, standardize, copy_cells)
 
-    @property
+    @cached_property
     def row_cells(self) -> float:
         """The values that a pass reads in a row."""
-        data = self.matrix.data
-        return data.nnz / data.shape[0] + 1 if self.matrix.sparse else self.matrix.d + 1
+        matrix = self.matrix
+        if not matrix.sparse:
+            return matrix.d + 1
+        if matrix.index is None:
+            return matrix.data.nnz / matrix.n + 1
+        # Only its own rows count, since this steers the solver and the others may be test rows.
+        indptr = matrix.data.indptr
+        return int((indptr[1:][matrix.index] - indptr[matrix.index]).sum()) / matrix.n + 1
 
     @cached_property
     def leverage_frame(self) -> Array:
@@ -63,6 +74,15 @@ class Design:
         spreads = self.spreads[:-1]
         cap = np.sort(spreads)[-min(32, len(spreads))] or np.inf
         return np.append(1 / np.maximum(spreads / cap, 1), 1.0)
+
+    def magnified(self, factor: float) -> "Design":
+        """With every column, but not the intercept's 1, multiplied by `factor`."""
+        if factor == 1:
+            return self
+        d, frame, spreads = self.matrix.d, self.frame.copy(), self.spreads.copy()
+        frame[SCALE, :d] *= factor
+        spreads[:d] *= factor
+        return replace(self, frame=frame, spreads=spreads, scaled=True)
 
     def take(self, positions: Array) -> "Design":
         return replace(self, matrix=self.matrix.take(positions))

@@ -1,84 +1,103 @@
 """`LinearSVM`."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
+from scipy.sparse import csr_array
 
-from ..classifier import Classifier
-from ..inputs.matrix import raise_out_of_range
+from ..classifier import Classifier, fitted
+from ..inputs.arrays import read_only
 from ..inputs.parameters import check_flag
-from ..inputs.training import read_training_data
+from ..inputs.training import TrainingData, read_training_data
 from ..kernels.jit import Array
-from ..kernels.svm_rows import CENTRE
 from ..rules import LinearRule
+from .cautions import find_cautions, warn
+from .fit import Fit, Start, fit_svm
+from .settings import read_C, read_settings
 from .training import Training
+from .votes import VoteRule
 
 
 class SupportVectorMachine(Classifier):
     """What `LinearSVM` and `LinearSVMCV` share: a fit at one value of C."""
 
-    tol: float
-    max_iter: int | None
-    _rule: LinearRule
+    _fit: Fit
+
+    C_ = fitted("_fit.C", "The C that was used.")
+    multi_class_ = fitted("_fit.multi_class", '"ovo" or "ovr".')
+    means_ = fitted("_fit.means", "The classes' means. Shape (K, d).")
+    support_ = fitted("_fit.support", "The numbers of the rows that any problem rests on.")
+    objective_ = fitted("_fit.objectives", "Shape (problems,).")
+    duality_gap_ = fitted("_fit.gaps", "As a share of the objective. Shape (problems,).")
+    margin_ = fitted("_fit.margins", "2 / ‖w‖. Shape (problems,).")
+    n_iter_ = fitted("_fit.iterations", "Epochs and Newton steps. Shape (problems,).")
 
     @property
     def coef_(self) -> Array:
-        self._require_fitted()
-        return self._rule.coef
+        """Shape (K, d), or (1, d) for two classes."""
+        return read_only(self._class_planes("coef_").coef)
 
     @property
     def intercept_(self) -> Array:
-        self._require_fitted()
-        return self._rule.intercept
+        """Shape (K,), or (1,) for two classes."""
+        return read_only(self._class_planes("intercept_").intercept)
 
-    def _fit_at(
-        self, C: Any, training: Training, start: Any = None, rows: Array | None = None
-    ) -> Self:
-        """`start` is a fitted model to begin from. `rows` says where ours were in its fit."""
-        solutions = training.solve(C, self, start, rows)
-        data, coef = training.data, np.array([solution.coef for solution in solutions])
-        if not np.isfinite(coef).all():
-            raise_out_of_range("X")
-        offsets = np.array([solution.offset for solution in solutions])
-        support, duals = training.merge_supports(solutions)
-        gaps = np.array([solution.gap for solution in solutions])
-        if not gaps.max() <= self.tol:
-            spent = (
-                self.max_iter is not None and max(s.iterations for s in solutions) >= self.max_iter
+    @property
+    def pair_coef_(self) -> Array:
+        """For the pairs (0, 1), (0, 2), …, positive for the later class. Shape (pairs, d)."""
+        return read_only(self._pair_planes("coef_").coef)
+
+    @property
+    def pair_intercept_(self) -> Array:
+        """Shape (pairs,)."""
+        return read_only(self._pair_planes("intercept_").intercept)
+
+    @property
+    def dual_coef_(self) -> Array | csr_array:
+        """αᵢyᵢ, of shape (problems, len(support_)). Sparse where pairs of classes vote."""
+        self._require_fitted()
+        duals = self._fit.duals
+        return duals.copy() if isinstance(duals, csr_array) else read_only(duals)
+
+    def _class_planes(self, name: str) -> LinearRule:
+        self._require_fitted()
+        if isinstance(self._fit.rule, VoteRule):
+            raise AttributeError(
+                f"This SVM has a plane for each pair of classes, so it has pair_{name} and no "
+                f'{name}. For a plane a class, fit with multi_class="ovr".'
             )
-            remedy = (
-                "Raise max_iter" if spent else 'Try standardize=True, solver="auto", a smaller C'
+        return self._fit.rule
+
+    def _pair_planes(self, name: str) -> LinearRule:
+        if self.multi_class_ != "ovo":
+            raise AttributeError(
+                f"This SVM has {name} and no pair_{name}. For a plane for each pair of classes, "
+                'fit with multi_class="ovo".'
             )
-            warnings.warn(
-                f"The SVM stopped at a duality gap of {gaps.max():.3g}, above tol={self.tol:g}. "
-                f"{remedy} or a larger tol.",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
-        # Assigned last, so that a failed fit leaves the model as it was.
-        self._rule = LinearRule(
-            coef, training.design.frame[CENTRE, : data.matrix.d].copy(), offsets
-        )
-        self._classes, self.means_, self._n_rows = data.classes, training.means, data.matrix.n
-        self.support_, self.dual_coef_, self.duality_gap_ = support, duals, gaps
-        self.objective_ = np.array([solution.objective for solution in solutions])
-        self.margin_ = np.array([solution.margin for solution in solutions])
-        self.n_iter_ = np.array([solution.iterations for solution in solutions])
-        self._remember_columns(data.matrix.d, data.matrix.names)
+        return self._fit.planes
+
+    def _fit_at(self, training: Training, C: float | None, start: Start | None = None) -> Self:
+        fit = fit_svm(training, C, start)
+        warn(find_cautions(training, fit, training.settings.tol).values(), stacklevel=3)
+        # Last, so that a failed fit leaves the model as it was.
+        self._adopt(fit, training.data.classes, training.data.matrix.names)
         return self
+
+    def _adopt(self, fit: Fit, classes: Array, names: Array | None) -> None:
+        self._fit, self._rule, self._classes = fit, fit.rule, classes
+        self._remember_columns(fit.means.shape[1], names)
 
 
 class LinearSVM(SupportVectorMachine):
     """Minimises ½‖w‖² + C·Σ sᵢ·loss(yᵢ(w·xᵢ + b)), to a proven duality gap.
 
-    The intercept is not penalised. More than two classes are fitted one against the rest.
+    The intercept is not penalised.
 
     Parameters
     ----------
-    C : positive float
+    C : positive float or "auto"
+        "auto" is max(1, 1/v), where v is the sum of the columns' variances in the problem solved.
         `np.inf` is the hard margin, which raises `NotSeparableError` if the classes overlap.
     loss : "hinge" or "squared_hinge"
     fit_intercept : bool
@@ -93,19 +112,23 @@ class LinearSVM(SupportVectorMachine):
         The most epochs and Newton steps for each problem.
     warm_start : bool
         Start from the last fit.
+    multi_class : "auto", "ovo" (a problem a pair of classes, which vote) or "ovr" (one a class)
+        "auto" takes pairs for 3 to 300 classes with at most 100 columns a class.
 
     Attributes
     ----------
     coef_, intercept_ : shapes (problems, d) and (problems,); two classes make one problem
+    pair_coef_, pair_intercept_ : in their place under "ovo", for the pairs (0, 1), (0, 2), …
+    C_, multi_class_ : the values used
     support_ : the numbers of the rows that any problem rests on
-    dual_coef_ : αᵢyᵢ, of shape (problems, len(support_))
+    dual_coef_ : αᵢyᵢ, of shape (problems, len(support_)); a sparse array where pairs vote
     objective_, duality_gap_, margin_, n_iter_ : shape (problems,)
     classes_, means_ : shapes (K,) and (K, d)
     """
 
     def __init__(
         self,
-        C: float = 1.0,
+        C: float | str = "auto",
         loss: str = "hinge",
         fit_intercept: bool = True,
         class_weight: Mapping | str | None = None,
@@ -114,6 +137,7 @@ class LinearSVM(SupportVectorMachine):
         tol: float = 1e-4,
         max_iter: int | None = None,
         warm_start: bool = False,
+        multi_class: str = "auto",
     ) -> None:
         self.C = C
         self.loss = loss
@@ -124,12 +148,19 @@ class LinearSVM(SupportVectorMachine):
         self.tol = tol
         self.max_iter = max_iter
         self.warm_start = warm_start
+        self.multi_class = multi_class
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on rows X (n, d) with labels y (n,). A weight multiplies its row's C."""
         data = read_training_data(X, y, sample_weight)
-        training, (n, d) = Training(self, data), data.matrix.shape
-        warm = check_flag("warm_start", self.warm_start) and hasattr(self, "classes_")
-        if warm and self.n_features_in_ == d and self.classes_.tolist() == data.classes.tolist():
-            return self._fit_at(self.C, training, self, np.arange(n) if self._n_rows == n else None)
-        return self._fit_at(self.C, training)
+        training = Training(data, read_settings(self))
+        return self._fit_at(training, read_C(self.C), self._last_fit(data))
+
+    def _last_fit(self, data: TrainingData) -> Start | None:
+        """The start for `data`, if one is wanted and the last fit suits."""
+        if not check_flag("warm_start", self.warm_start) or not hasattr(self, "_fit"):
+            return None
+        n, d = data.matrix.shape
+        if self.n_features_in_ != d or self._classes.tolist() != data.classes.tolist():
+            return None
+        return Start(self._fit, np.arange(n) if self._fit.n_rows == n else None)

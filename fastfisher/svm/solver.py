@@ -12,6 +12,8 @@ from .problem import EXACT, Budget, Point, Problem, inner
 
 _FEW_ROWS, _FEW_CELLS = 1000, 50_000  # Problems this small are solved to rounding.
 _MOST_PASSES = 10_000  # For coordinate descent on its own, unless max_iter says otherwise.
+_SAME_WEIGHTS = 1e-5  # Of ‖w‖. The bound is the root of a gap: the true distance is far less.
+_WELL_INSIDE = 1e-3  # Of the largest multiplier.
 
 
 class Solution(NamedTuple):
@@ -23,6 +25,7 @@ class Solution(NamedTuple):
     gap: float
     margin: float
     iterations: int
+    unique: bool  # Proven to be the one optimum, so that it cannot depend on the start.
 
 
 def solve(
@@ -63,7 +66,23 @@ def solve(
         point.gap,
         2 / size if size else np.inf,
         max(budget.used, 1),
+        _is_unique(problem, point, size),
     )
+
+
+def _is_unique(problem: Problem, point: Point, size: float) -> bool:
+    """Whether the gap holds w, of length `size`, to the optimum, and w leaves b no choice.
+
+    ‖w − w*‖² is at most twice the absolute gap. A small relative gap does not do: with a small C
+    or small units, the whole of w is a negligible part of the objective.
+    """
+    if not 2 * max(point.gap, 1e-16) * point.objective <= (_SAME_WEIGHTS * size) ** 2:
+        return False
+    if problem.squared or problem.C == np.inf or not problem.has_intercept:
+        return True
+    # The hinge has a range of optimal intercepts, unless a multiplier is well inside its bounds.
+    least = _WELL_INSIDE * point.beta.max()
+    return bool(((point.beta > least) & (point.beta < problem.C - least)).any())
 
 
 def _descent_passes(problem: Problem, solver: str, is_small: bool) -> float:
