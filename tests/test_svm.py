@@ -13,7 +13,10 @@ import fastfisher as ff
 from .recipes import blobs, seeds, tables, weight_kinds, weights_for
 from .reference import svm as plain
 
-pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:.*(w = 0|too small to matter)"),
+    pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning"),
+]
 
 losses = st.sampled_from(["hinge", "squared_hinge"])
 solvers = st.sampled_from(["auto", "cd", "newton"])
@@ -32,7 +35,7 @@ TWISTS = {
 
 def assert_certified(model, X, y, weights=None, tol=1e-4):
     """Check the proof from the public attributes alone, and return the objective."""
-    signs, caps = 2.0 * y - 1, model.C * (np.ones(len(y)) if weights is None else weights)
+    signs, caps = 2.0 * y - 1, model.C_ * (np.ones(len(y)) if weights is None else weights)
     signed = np.zeros(len(y))
     signed[model.support_] = model.dual_coef_[0]
     assert (signed * signs)[model.support_].min() > 0
@@ -161,7 +164,7 @@ def test_large_input_is_read_in_place_in_any_layout(layout):
 @given(tables(classes=(3, 4)), losses)
 def test_many_classes_are_each_against_the_rest(table, loss):
     X, y = table
-    model = ff.LinearSVM(loss=loss).fit(X, y)
+    model = ff.LinearSVM(loss=loss, multi_class="ovr").fit(X, y)
     for k in np.unique(y):
         assert_allclose(
             model.decision_function(X)[:, k],
@@ -169,7 +172,7 @@ def test_many_classes_are_each_against_the_rest(table, loss):
             atol=1e-7,
         )
     assert_allclose(model.dual_coef_ @ X[model.support_], model.coef_, atol=1e-5)
-    absent = ff.LinearSVM(loss=loss).fit(X, y, y != 1)
+    absent = ff.LinearSVM(loss=loss, multi_class="ovr").fit(X, y, y != 1)
     assert (absent.decision_function(X)[:, 1] == np.finfo(float).min).all()
 
 
@@ -182,7 +185,7 @@ def test_standardize_and_class_weights_equal_doing_it_by_hand(table, kind, inter
     scaled = (X - intercept * mean) / np.sqrt(np.average((X - mean) ** 2, axis=0, weights=w))
     model = ff.LinearSVM(fit_intercept=intercept, class_weight="balanced", standardize=True)
     model.fit(sparse.csc_array(X) if is_sparse else X, y, weights)
-    by_hand = ff.LinearSVM(fit_intercept=intercept).fit(
+    by_hand = ff.LinearSVM(1.0, fit_intercept=intercept).fit(
         scaled, y, w * (w.sum() / 2 / np.bincount(y, w))[y]
     )
     assert_allclose(model.decision_function(X), by_hand.decision_function(scaled), atol=1e-5)
@@ -193,6 +196,42 @@ def test_a_zero_optimum_is_exactly_zero():
     X = blobs(8, [20, 20], 3)[0]
     model = ff.LinearSVM().fit(np.r_[X, X, X], np.repeat([0, 0, 1], 40))
     assert (model.coef_.tolist(), model.intercept_, model.margin_) == ([[0, 0, 0]], [-1], [np.inf])
+
+
+@pytest.mark.parametrize("solver", ["auto", "cd"])
+@pytest.mark.parametrize(("n", "d"), [(500, 4), (5000, 20), (40_000, 5)])
+def test_a_zero_optimum_is_exact_and_draws_a_warning_at_any_size(n, d, solver):
+    # The rare class's rows are among the common one's too, so no plane can gain by them.
+    X = np.random.default_rng(9).standard_normal((n, d))
+    X, y = np.r_[X, X[::20]], np.repeat([0, 1], [n, n // 20])
+    with pytest.warns(UserWarning, match='w = 0.*class_weight="balanced"'):
+        model = ff.LinearSVM(solver=solver).fit(X, y)
+    assert not model.coef_.any()
+    assert_allclose(assert_certified(model, X, y), 2 * y.sum())
+
+
+@given(pairs, st.sampled_from([1e-2, 1e-6, 1e-13, 1e-60]), losses, weight_kinds, st.booleans())
+def test_the_automatic_c_makes_small_units_alike(table, unit, loss, kind, is_sparse):
+    X, y = table
+    weights = weights_for(y, kind)
+    weights = np.ones(len(y)) if weights is None else weights + (np.bincount(y, weights)[y] == 0)
+    variance = np.average((X - np.average(X, 0, weights)) ** 2, 0, weights).sum()
+    expected = ff.LinearSVM(1 / variance, loss).fit(X, y, weights)
+    small = sparse.csr_array(unit * X) if is_sparse else unit * X
+    model = ff.LinearSVM(loss=loss).fit(small, y, weights)
+    assert_allclose(model.C_ * unit**2, 1 / variance)
+    assert_allclose(model.decision_function(small), expected.decision_function(X), atol=1e-5)
+    assert_allclose(model.objective_ * unit**2, expected.objective_)
+    assert_allclose(2 / model.margin_, np.linalg.norm(model.coef_))
+    assert_certified(model, unit * X, y, weights, 1e-8)
+
+
+def test_class_weights_count_in_the_automatic_c_as_sample_weights_do():
+    X, y = blobs(10, [40, 10], 3, apart=3)
+    by_class = ff.LinearSVM(class_weight={1: 4}).fit(1e-6 * X, y)
+    by_row = ff.LinearSVM().fit(1e-6 * X, y, 1 + 3 * y)
+    assert_allclose(by_class.C_, by_row.C_)
+    assert_allclose(by_class.coef_, by_row.coef_, rtol=1e-6)
 
 
 @given(seeds, solvers)
@@ -212,12 +251,13 @@ def test_a_warm_start_changes_no_answer(table, loss, decade, fewer):
     assert warm.fit(X, y).n_iter_.max() <= max(2, expected.n_iter_.max())
 
 
-def test_the_number_of_threads_changes_nothing():
+@pytest.mark.parametrize("scheme", ["ovo", "ovr"])
+def test_the_number_of_threads_changes_nothing(scheme):
     X, y = blobs(4, [40_000, 30_000, 20_000], 9)
     with ff.threads(1):
-        alone = ff.LinearSVM().fit(X, y)
+        alone = ff.LinearSVM(multi_class=scheme).fit(X, y).decision_function(X)
     with ff.threads(3):
-        assert_array_equal(ff.LinearSVM().fit(X, y).coef_, alone.coef_)
+        assert_array_equal(ff.LinearSVM(multi_class=scheme).fit(X, y).decision_function(X), alone)
 
 
 @pytest.mark.parametrize("solver", ["cd", "newton"])

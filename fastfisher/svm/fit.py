@@ -57,7 +57,7 @@ class Start(NamedTuple):
     """A fit of the same classes and columns to begin from."""
 
     fit: Fit
-    index: Array | None  # index[i] is where our row i was in its training set, if that is known.
+    rows: Array | None  # rows[i] is where our row i was in its training set, if that is known.
     saw_test_rows: bool = False  # If so, no trace of it may stay in the answer.
 
 

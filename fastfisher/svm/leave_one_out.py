@@ -47,17 +47,15 @@ def dispensable_rows(training: Training, fit: Fit, C: float | None) -> Array:
     kept = slice(None) if training.kept is None else training.kept
     dispensable[kept] = np.bincount(training.codes)[training.codes] > 1
     if C is None:
-        dispensable[kept] &= _least_variance_without(training, data.weights) >= 1
+        dispensable[kept] &= _least_variance_without(training) >= 1
     dispensable[fit.support] = False
     return dispensable
 
 
-def _least_variance_without(training: Training, sample_weight: Array) -> Array:
+def _least_variance_without(training: Training) -> Array:
     """For each row of the design, a lower bound on the columns' total variance without it."""
-    design, n = training.design, training.data.matrix.n
-    weights = sample_weight if len(sample_weight) else np.ones(n)
-    total = weights.sum()
-    weights = weights if training.kept is None else weights[training.kept]
+    design, total = training.design, training.total_weight
+    weights = training.weights if len(training.weights) else np.ones(design.matrix.n)
     # Sparse rows are not centred, so the distances from the mean are bounded, not known.
     lengths = np.sqrt(Problem(design, weights, 1.0, False).norms(design.frame))
     distances = lengths + np.linalg.norm(training.mean - design.frame[CENTRE, : design.matrix.d])

@@ -13,6 +13,7 @@ from .problem import EXACT, Budget, Point, Problem, inner
 _FEW_ROWS, _FEW_CELLS = 1000, 50_000  # Problems this small are solved to rounding.
 _MOST_PASSES = 10_000  # For coordinate descent on its own, unless max_iter says otherwise.
 _SAME_WEIGHTS = 1e-5  # Of ‖w‖. The bound is the root of a gap: the true distance is far less.
+_CANCELLED = 1e-5  # Of the pulls' total. By chance they cancel only to about 1/√n.
 _WELL_INSIDE = 1e-3  # Of the largest multiplier.
 
 
@@ -50,6 +51,8 @@ def solve(
         point = solve_newton(problem, point, wanted, budget)
     if point.gap == np.inf:
         problem.audit(point)
+    if EXACT < point.gap <= tol and budget.left and _is_no_better_than_zero(problem, point):
+        point = _settle_near_zero(problem, point, budget)
     if not problem.squared:
         _clear_margin(problem, point)
         if problem.has_intercept and problem.C < np.inf:
@@ -101,6 +104,29 @@ def _descent_passes(problem: Problem, solver: str, is_small: bool) -> float:
     steps = 8 if problem.squared else 50
     passes = (steps * (min(n, d) ** 3 / 200 + one_pass / 8) + products) / one_pass
     return passes if passes > 120 else 0
+
+
+def _is_no_better_than_zero(problem: Problem, point: Point) -> bool:
+    """Whether w = 0 does as well under the hinge. Its best intercept gives up the lighter class."""
+    if problem.squared or problem.C == np.inf:
+        return False
+    lost = np.abs(problem.q).sum() - problem.has_intercept * abs(problem.q.sum())
+    return bool(point.objective >= problem.C * lost * (1 - EXACT))
+
+
+def _settle_near_zero(problem: Problem, point: Point, budget: Budget) -> Point:
+    """All of this w may be the solver's error, which the gap is too coarse to show.
+
+    If the rows' pulls all but cancel, take w = 0, whose gap is no larger. Otherwise w is small
+    because C is, and only an exact solution ranks the rows rightly.
+    """
+    spreads = problem.design.spreads[:-1]
+    if (np.abs(point.W[0, : len(spreads)]) > _CANCELLED * point.objective * spreads).any():
+        return solve_newton(problem, point, EXACT, budget)
+    point.W[0] = 0.0
+    point.W[0, len(spreads)] = np.sign(problem.q.sum()) * problem.has_intercept
+    problem.audit(point)
+    return point
 
 
 def _clear_margin(problem: Problem, point: Point) -> None:

@@ -40,7 +40,7 @@ class Training:
     design, codes, weights : of the rows that have weight. `weights` is empty if all are one.
     kept : those rows' numbers in `data`, or None if they are all
     present : whether each class has weight, shape (K,)
-    variances : each column's, under the sample weights and as the solver sees it, shape (d,)
+    mean, variances : each column's weighted mean, and its variance in the problem, shape (d,)
     multi_class : "ovo" or "ovr"
     """
 
@@ -55,7 +55,6 @@ class Training:
         self.multi_class = self._choose_multi_class()
 
         spreads = column_spreads(stats, self.mean)
-        self.variances = (spreads > 0) * 1.0 if settings.standardize else spreads**2
         self.design = Design.of(
             data.matrix, self.mean, spreads, settings.fit_intercept, settings.standardize
         )
@@ -63,6 +62,11 @@ class Training:
         if settings.class_weight is not None:
             by_row = class_weights[data.codes]
             self.weights = by_row * data.weights if len(data.weights) else by_row
+            if not settings.standardize:  # The scaling heeds only sample weights, but C both kinds.
+                stats = gather(data._replace(weights=self.weights), "diagonal")
+                self.mean = stats.grand_mean()
+                spreads = column_spreads(stats, self.mean)
+        self.variances = (spreads > 0) * 1.0 if settings.standardize else spreads**2
         self.kept: Array | None = None
         if len(self.weights) and not self.weights.all():
             self.kept = np.flatnonzero(self.weights > 0)

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import clarabel
 import numpy as np
 from scipy import sparse
@@ -35,3 +37,14 @@ def solve(X, signs, caps, loss="hinge", intercept=True):
         .x
     )
     return np.array(x[:d]), x[d] * intercept
+
+
+def votes(margins, n_classes):
+    """Each class's wins, plus under a third for its summed margins."""
+    wins, sums = np.zeros((2, len(margins), n_classes))
+    for (earlier, later), margin in zip(combinations(range(n_classes), 2), margins.T, strict=True):
+        wins[:, later] += margin > 0
+        wins[:, earlier] += margin <= 0
+        sums[:, later] += margin
+        sums[:, earlier] -= margin
+    return wins + sums / (3 * (np.abs(sums) + 1))
