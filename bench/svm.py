@@ -1,5 +1,6 @@
 """The SVM beside LinearSVC, LIBLINEAR, Snap ML and ReHLine, each at its defaults.
 
+In the races all solve one problem: C = 1, and many classes one against the rest.
 Beside each time stands how far that answer's objective is above the lower bound that our fit
 proves. The peers penalise the intercept, which is part of their distance.
 """
@@ -9,7 +10,8 @@ from functools import partial
 
 import numpy as np
 from scipy import sparse
-from sklearn.svm import LinearSVC
+from sklearn.model_selection import cross_val_score
+from sklearn.svm import SVC, LinearSVC
 
 import fastfisher as ff
 
@@ -75,7 +77,7 @@ def race(bench, title, problems, loss, peers):
             continue
         X, y = make()
         X, distances = prepare(X), []
-        model = ff.LinearSVM(loss=loss).fit(X, y)
+        model = ff.LinearSVM(1.0, loss).fit(X, y)
         bound = model.objective_[0] * (1 - model.duality_gap_[0])
 
         def distance(answer, X=X, y=y, bound=bound, distances=distances):
@@ -113,13 +115,47 @@ def many_classes(bench):
                 X = X if sparse.issparse(X) else standardized(X)
                 bench.compare(
                     title,
-                    partial(ff.LinearSVM(loss=loss).fit, X, y),
+                    partial(ff.LinearSVM(1.0, loss, multi_class="ovr").fit, X, y),
                     {"LinearSVC": partial(LinearSVC(loss=loss).fit, X, y)},
                     # Where w = 0 is optimal for several classes, their scores tie.
                     lambda a, b, X=X, loss=loss: same(
                         a.predict(X), b.predict(X), 0.6 if loss == "hinge" else 0.98
                     ),
                 )
+
+
+def accuracy_with_many_classes(bench):
+    """At the defaults: fitted on 60% of the rows, and tested on the rest."""
+    libsvm = {"SVC": SVC(kernel="linear")}
+    for name, peers in (("letter", libsvm), ("news20", {"LinearSVC": LinearSVC()})):
+        if bench.wants(title := f"accuracy at the defaults: {name}"):
+            X, y = bench.data.load(name)
+            X, cut = X if sparse.issparse(X) else standardized(X), len(y) * 3 // 5
+            held_out = X[cut:], y[cut:]
+            bench.compare(
+                title,
+                partial(ff.LinearSVM().fit, X[:cut], y[:cut]),
+                {peer: partial(model.fit, X[:cut], y[:cut]) for peer, model in peers.items()},
+                lambda a, b, rows=held_out: a.score(*rows) > b.score(*rows) - 0.01,
+                note=lambda model, rows=held_out: f"{model.score(*rows):.1%} right",
+            )
+
+
+def accuracy_in_small_units(bench):
+    """Five folds of EEG: two windows before each stimulus, against one after it."""
+    trials = bench.data.eeg()[0]  # In microvolts, at 128 Hz, with the stimulus at sample 128.
+    X = np.concatenate([trials[:, :, at : at + 26].mean(axis=2) for at in (51, 90, 166)])
+    y = np.repeat([0, 0, 1], len(trials))
+    for unit, scale in (("volts", 1e-6), ("units as small as tesla", 1e-13)):
+        for weights in (None, "balanced"):
+            ours = ff.LinearSVM(class_weight=weights)
+            peer = SVC(kernel="linear", class_weight=weights)
+            bench.compare(
+                f"accuracy at the defaults: EEG in {unit}, {weights or 'no'} class weights",
+                partial(cross_val_score, ours, scale * X, y),
+                {"SVC": partial(cross_val_score, peer, scale * X, y)},
+                note=lambda scores: f"{scores.mean():.1%} right",
+            )
 
 
 def run(bench):
@@ -130,3 +166,5 @@ def run(bench):
     every = [*dense_problems(bench.data), *sparse_problems(bench.data)]
     race(bench, "squared hinge", every, "squared_hinge", {"LinearSVC": scikit_learn})
     many_classes(bench)
+    accuracy_with_many_classes(bench)
+    accuracy_in_small_units(bench)
