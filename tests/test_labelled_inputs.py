@@ -120,6 +120,7 @@ def test_a_column_transformer_can_name_the_outputs_of_numbered_columns():
         pa.record_batch({"a": X[:, 0], "b": X[:, 1], "c": X[:, 2]}),
         pa.table({"a": X[:, 0], "b": X[:, 1:].tolist()}),
         pl.DataFrame({"a": X[:, 0], "b": X[:, 1:]}),
+        pl.DataFrame({"a": X[:, 0], "b": X[:, 1], "c": X[:, 2:]}),
         pl.DataFrame({"a": X[:, 0], "b": X[:, 1:].tolist()}),
         pd.DataFrame({"a": X[:, 0], "b": list(X[:, 1:])}),
     ],
@@ -128,7 +129,7 @@ def test_arrow_tables_and_columns_of_arrays_work_throughout(table):
     selector = ff.BestSubsetSelector(2).fit(table, Y)
     pipeline = make_pipeline(ff.StepwiseSelector(2), LogisticRegression())
 
-    assert selector.feature_names_in_.tolist() in (["a", "b", "c"], ["a", "b[0]", "b[1]"])
+    assert " ".join(selector.feature_names_in_) in ("a b c", "a b[0] b[1]", "a b c[0]")
     assert_array_equal(selector.transform(table), ff.BestSubsetSelector(2).fit_transform(X, Y))
     for model in (ff.LDA(), pipeline):
         found, expected = ff.evaluate(model, table, Y), ff.evaluate(model, X, Y)

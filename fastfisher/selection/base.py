@@ -10,7 +10,7 @@ from ..classifier import Estimator, fitted
 from ..discriminant.pooled import pooled_covariance
 from ..inputs.arrays import comes_from, is_dask, object_array, refuse_lazy
 from ..inputs.columns import are_text, check_input_features, feature_labels
-from ..inputs.frames import has_sparse_columns, is_arrow, is_frame
+from ..inputs.frames import column_list, has_sparse_columns, is_arrow, is_frame
 from ..inputs.parameters import check_count
 from ..kernels.jit import Array
 from ..kernels.solve import column_scales
@@ -45,9 +45,12 @@ class Selector(SelectorMixin, Estimator):
         if not is_frame(X):
             return super().transform(X)
         matrix = self._read(X)
-        if has_sparse_columns(X) and matrix.d == X.shape[1]:
+        holds_arrays = matrix.d != X.shape[1] or (
+            are_text(matrix.names) and feature_labels(matrix.names, matrix.d) != column_list(X)
+        )
+        if has_sparse_columns(X) and not holds_arrays:
             return X.iloc[:, kept]
-        if is_arrow(X) or matrix.d != X.shape[1]:
+        if is_arrow(X) or holds_arrays:
             values = matrix.columns(kept).whole() if len(kept) else np.empty((matrix.n, 0))
             assert_all_finite(values, input_name="X")
             return values
