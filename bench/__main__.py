@@ -8,6 +8,8 @@ from pathlib import Path
 SUITES = [
     "discriminants",
     "shrinkage",
+    "calibration",
+    "significance",
     "svm",
     "evaluation",
     "selection",

@@ -1,3 +1,5 @@
+import inspect
+
 import numpy as np
 import pytest
 from hypothesis import assume, given
@@ -36,8 +38,11 @@ def test_lda_matches_the_reference(table, shrinkage, kind, unbiased, tilted):
     weights, priors = weights_for(y, kind), np.arange(y.max() + 1) + 1.0 if tilted else None
     assume(len(y) > 2 * X.shape[1])
     model = ff.LDA(priors, shrinkage, unbiased=unbiased).fit(X, y, weights)
-    expected = plain.log_posterior(X, y, X, weights, priors, shrinkage=shrinkage, unbiased=unbiased)
+    options = {"shrinkage": shrinkage, "unbiased": unbiased}
+    temperature = plain.temperature(X, y, weights, priors, **options)
+    expected = plain.log_posterior(X, y, X, weights, priors, temperature, **options)
 
+    assert_allclose(model.temperature_, temperature, rtol=1e-7)
     assert_allclose(model.predict_log_proba(X), expected, atol=1e-8)
     assert_allclose(model.predict_proba(np.asfortranarray(X)), np.exp(expected), atol=1e-9)
     assert_array_equal(model.predict(X), expected.argmax(axis=1))
@@ -49,7 +54,38 @@ def test_lda_matches_the_reference(table, shrinkage, kind, unbiased, tilted):
     distances = plain.distances(X, model.means_, matrices)
     assert_allclose(model.covariance_, matrices[0], atol=1e-11)
     assert_allclose(model.mahalanobis(X), distances, rtol=1e-8, atol=1e-10)
-    assert_allclose(model.typicality(X), stats.chi2.sf(distances, X.shape[1]), atol=1e-7)
+
+
+@given(tables((25, 60), (2, 4), (1, 20)), st.sampled_from([ff.LDA, ff.QDA]), st.booleans())
+def test_unshrunk_typicality_is_hotellings_tail_and_shrinkage_leaves_it_smoothly(
+    table, make, unbiased
+):
+    X, y = table
+    (counts, means, _), p = plain.moments(X, y), X.shape[1]
+    dof = len(y) - len(counts) if make is ff.LDA else counts - 1
+    distances = plain.distances(X, means, plain.covariances(X, y, pooling=float(make is ff.LDA)))
+    f = distances * counts / (counts + 1) * (dof - p + 1) / (dof * p)
+    for shrinkage, atol in ((None, 1e-9), (1e-9, 1e-5)):
+        found = make(shrinkage=shrinkage, unbiased=unbiased).fit(X, y).typicality(X)
+        assert_allclose(found, stats.f.sf(f, p, dof - p + 1), atol=atol)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [ff.LDA(), ff.LDA(shrinkage=None), ff.LDA(shrinkage=0.9), ff.QDA(), ff.QDA(pooling=0.3)],
+    ids=repr,
+)
+@pytest.mark.parametrize(("counts", "d"), [([6, 6], 4), ([40, 8, 8], 25), ([15, 15], 300)])
+def test_typicality_flags_few_genuine_members(model, counts, d):
+    rng, chances = np.random.default_rng(0), []
+    y = np.r_[np.repeat(np.arange(len(counts)), counts), np.arange(200) % len(counts)]
+    for _ in range(40):
+        X = rng.standard_normal((len(y), d)) + y[:, None]
+        X += rng.standard_normal((len(y), 3)) @ rng.standard_normal((3, d))
+        found = model.fit(X[:-200], y[:-200]).typicality(X[-200:])
+        chances.append(found[np.arange(200), y[-200:]])
+    assert np.mean(np.less(chances, 0.001)) < 0.01
+    assert 0.01 < np.mean(np.less(chances, 0.05)) < 0.09
 
 
 @given(
@@ -86,9 +122,9 @@ def test_wide_data_match_the_reference(table, shrinkage, pooling):
     )
     new, options = X[::-1] * 0.7, {"shrinkage": shrinkage, "pooling": pooling}
     model.fit(X, y)
-    assert_allclose(
-        model.predict_log_proba(new), plain.log_posterior(X, y, new, **options), 1e-8, 1e-7
-    )
+    temperature = plain.temperature(X, y, shrinkage=shrinkage) if pooling == 1 else 1
+    expected = plain.log_posterior(X, y, new, temperature=temperature, **options)
+    assert_allclose(model.predict_log_proba(new), expected, 1e-8, 1e-7)
     expected = plain.distances(new, model.means_, plain.covariances(X, y, **options))
     assert_allclose(model.mahalanobis(new), expected, rtol=1e-8)
 
@@ -96,7 +132,7 @@ def test_wide_data_match_the_reference(table, shrinkage, pooling):
 @given(tables((14, 40)), st.sampled_from(["pooled", "class"]))
 def test_mahalanobis_answers_the_nearest_mean(table, covariance):
     X, y = table
-    matrices = plain.covariances(X, y, pooling=float(covariance == "pooled"))
+    matrices = plain.covariances(X, y, None, "if_needed", float(covariance == "pooled"))
     expected = plain.distances(X, plain.moments(X, y)[1], matrices).argmin(axis=1)
     assert_array_equal(ff.MahalanobisClassifier(covariance).fit(X, y).predict(X), expected)
 
@@ -201,7 +237,7 @@ def test_costs_give_the_least_expected_cost(table, make, seed):
 @given(tables(classes=(3, 5), features=(2, 6)))
 def test_the_summary_agrees_with_the_scores(table):
     X, y = table
-    model = ff.LDA().fit(X, y)
+    model = ff.LDA(shrinkage=None).fit(X, y)
     scores, summary = model.transform(X), model.summary()
     _, means, scatters = plain.moments(np.c_[X, scores], y)
     within, d = scatters.sum(axis=0) / (len(y) - len(means)), X.shape[1]
@@ -218,7 +254,7 @@ def test_the_summary_agrees_with_the_scores(table):
     assert_allclose(tails[0], plain.wilks(X, y, range(d)))
     functions = np.c_[np.ones(len(y)), X] @ summary.classification_functions.T
     assert_array_equal(functions.argmax(axis=1), model.predict(X))
-    assert_allclose(ff.LDA().fit(X[::-1], y[::-1]).transform(X), scores, atol=1e-7)
+    assert_allclose(clone(model).fit(X[::-1], y[::-1]).transform(X), scores, atol=1e-7)
     assert "Wilks" in repr(summary)
 
 
@@ -231,7 +267,9 @@ def test_fisher_thresholds(table, kind):
         rule: ff.FisherDiscriminant(rule, shrinkage=0).fit(X, y, weights)
         for rule in ("bayes", "midpoint", "weighted", "min_error", 0.01)
     }
-    _, means, scatters = plain.moments(X, y, w * max(1, np.count_nonzero(w) / w.sum()))
+    _, means, scatters = plain.moments(
+        X, y, w * (1 if kind == "whole" else np.count_nonzero(w) / w.sum())
+    )
     direction = np.linalg.solve(scatters.sum(axis=0), means[1] - means[0])
     along = X @ direction
 
@@ -280,5 +318,80 @@ def test_accuracy_does_not_collapse_when_rows_are_few():
     X, y = blobs(2, [1021, 1021], 40, apart=1.2)
     default, textbook = (ff.LDA(shrinkage=g).fit(X[:44], y[:44]) for g in ("if_needed", None))
     assert default.score(X[44:], y[44:]) > textbook.score(X[44:], y[44:]) + 0.1
-    assert ff.LDA().fit(X[:82], y[:82]).shrinkage_ == 0
-    assert ff.LDA().fit(X[:81], y[:81]).shrinkage_ > 0
+    assert ff.LDA().fit(X[:402], y[:402]).shrinkage_ == 0
+    assert 0 < ff.LDA().fit(X[:401], y[:401]).shrinkage_ < 0.003
+
+
+@given(fits, st.sampled_from([1e-3, 3.3, 1e5 + 0.1]))
+def test_the_scale_of_fractional_weights_changes_nothing(fit, factor):
+    model, (X, y) = fit
+    weights = weights_for(y, "real")
+    expected = clone(model).fit(X, y, weights).decision_function(X)
+    assert_allclose(
+        clone(model).fit(X, y, factor * weights).decision_function(X), expected, atol=1e-8
+    )
+
+
+def test_one_fractional_batch_makes_all_weights_relative():
+    X, y = blobs(3, [20, 20], 8)
+    weights = np.r_[np.full(20, 3.0), np.full(20, 2.5)]
+    model = ff.LDA().partial_fit(X[:20], y[:20], None, weights[:20])
+    model.partial_fit(X[20:], y[20:], None, weights[20:])
+    assert_allclose(model.coef_, ff.LDA().fit(X, y, weights / 7).coef_)
+
+
+@given(tables((8, 14), (2, 2), (6, 12)))
+def test_fisher_and_the_summary_follow_lda_where_given_priors_meet_a_temperature(table):
+    X, y = table
+    lda, fisher = (make(priors=[4, 1]).fit(X, y) for make in (ff.LDA, ff.FisherDiscriminant))
+    functions = np.c_[np.ones(len(y)), X] @ lda.summary().classification_functions.T
+    assert_allclose(functions[:, 1] - functions[:, 0], lda.decision_function(X), atol=1e-9)
+    scores = lda.temperature_ * (len(y) - 2) * fisher.decision_function(X)
+    assert_allclose(scores, lda.decision_function(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("model", [*any_number, *two_classes, ff.LDACV(2, 2)], ids=repr)
+@pytest.mark.parametrize("n_weighted", [1, 9])
+@pytest.mark.parametrize("label", [0, 1])
+def test_the_only_class_with_weight_is_always_answered(model, n_weighted, label):
+    X, y = blobs(4, [9, 9], 3)
+    weights = (y == label) & (np.cumsum(y == label) <= (9 if hasattr(model, "cv") else n_weighted))
+    fitted = clone(model).fit(X, y, weights)
+    assert_array_equal(fitted.predict(X), label)
+    assert np.isfinite(fitted.decision_function(X)).all()
+
+
+@pytest.mark.parametrize("model", [*any_number, *two_classes, ff.LDACV(2, 2)], ids=repr)
+def test_no_edit_of_a_returned_array_changes_a_model_or_its_statistics(model):
+    X, y = blobs(5, [20, 20], 3)
+    statistics, model = ff.class_stats(X, y, per_class=True), clone(model).fit(X, y)
+    if hasattr(model, "fit_stats"):
+        model.fit_stats(statistics)
+
+    def outputs():
+        refitted = ff.LDA().fit_stats(statistics)
+        return [m.decision_function(Z) for m in (model, refitted) for Z in (X, sparse.csr_array(X))]
+
+    before, summary = outputs(), getattr(model, "summary", tuple)()
+    for owner in (model, statistics, summary):
+        for name, value in inspect.getmembers(owner, lambda v: isinstance(v, np.ndarray)):
+            if not name.startswith("_") and value.flags.writeable:
+                value[...] = 7
+    assert_array_equal(outputs(), before)
+
+
+@given(seeds, st.sampled_from([5, 9, 40]))
+def test_shares_lose_one_rank_in_any_order(seed, d):
+    rng, y = np.random.default_rng(seed), np.arange(600) % 2
+    sizes = np.r_[1, np.logspace(0, -6, d - 1)]
+    shares = np.exp(rng.normal(0.1 * y[:, None] * rng.standard_normal(d), 0.3)) * sizes
+    shares /= shares.sum(axis=1, keepdims=True)
+    order = np.arange(d) if seed % 2 else rng.permutation(d)
+    model, free = ff.LDA().fit(shares[:, order], y), shares[:, 1:]
+    assert model.rank_ == d - 1
+    expected = ff.LDA().fit(free, y).decision_function(free)
+    assert_allclose(model.decision_function(shares[:, order]), expected, atol=1e-7)
+    found, refitted = (
+        ff.evaluate(ff.LDA(), Z, y, 20).decision_values for Z in (shares[:, order], free)
+    )
+    assert_allclose(found, refitted, atol=1e-7)

@@ -34,6 +34,7 @@ ANY = [
     ff.LDA(),
     ff.LDA("equal", None, unbiased=False),
     ff.LDA(shrinkage="auto"),
+    ff.LDA("equal", "auto", unbiased=False),
     ff.LDA(shrinkage=0.2, n_components=1, reduced_rank=True),
     ff.QDA(),
     ff.QDA("equal", None, unbiased=False),
@@ -43,6 +44,7 @@ ANY = [
 ]
 TWO = [
     *map(ff.FisherDiscriminant, ["bayes", "midpoint", "weighted", "min_error", 0.01]),
+    ff.FisherDiscriminant(priors=[1, 3], shrinkage="auto"),
     ff.RegressionClassifier(),
     ff.RegressionClassifier((5, -1), 1.0),
     ff.LDA(costs=[[0, 1], [3, 0]]),
@@ -91,6 +93,25 @@ def test_wide_data_equal_refitting(table, shrinkage, cv, kind):
     order = np.argsort(np.argsort(np.argsort(y)) % 4, kind="stable")  # Every class in every fold.
     weights = weights_for(y, kind and kind.replace("whole", "real"))
     assert_equals_refits(ff.LDA(shrinkage=shrinkage), X[order], y[order], cv, weights)
+
+
+@pytest.mark.parametrize("model", ANY + TWO, ids=repr)
+@pytest.mark.parametrize(
+    ("n", "d", "count"),
+    [(60, 3, 4), (80, 3, 20), (40, 150, 4), (40, 150, 20), (60_000, 3, 4), (4000, 3, 40)],
+)
+def test_a_fold_knows_nothing_of_its_test_rows(model, n, d, count):
+    X, y = blobs(13, [n // 2, n // 2], d)
+    if d > n and "shrinkage" in model.get_params():
+        model = clone(model).set_params(shrinkage="auto")
+    X, changed = np.c_[X, -X.sum(axis=1)] if "LDA" in repr(model) else X, y.copy()
+    other, changed[0] = X.copy(), 1 - y[0]
+    other[0] = 99999999
+    before, after = (
+        ff.evaluate(model, *table, KFold(count)).decision_values[1 : n // count]
+        for table in ((X, y), (other, changed))
+    )
+    assert_allclose(after, before, rtol=1e-9, atol=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -131,7 +131,7 @@ BAD_DATA = [
     (X, ["a", 1, "b"] * 15, None, "mix text and numbers"),
     (X, Y, np.where(np.arange(45) == 4, -1, 1), "not negative.*row 4"),
     (X, Y, np.ones(3), "sample_weight has shape"),
-    (X, Y, Y, "Only one class has rows with weight"),
+    (X, Y, 0 * Y, "Every sample weight is zero"),
 ]
 
 
@@ -184,7 +184,7 @@ def test_a_nan_in_a_column_without_weight_is_still_found():
         (ff.LinearSVM(C=0), "C must"),
         (ff.LinearSVM(loss="log"), "loss"),
         (ff.LinearSVM(class_weight={7: 1}), "unknown class 7"),
-        (ff.LinearSVM(class_weight={0: 0}), "one class"),
+        (ff.LinearSVM(class_weight={0: 0, 1: 0}), "weight is zero"),
     ],
 )
 def test_bad_parameters_are_named(model, message):

@@ -37,7 +37,7 @@ def test_the_bundled_data_are_the_study_s():
 @pytest.mark.parametrize("key", ["lda", "lda_priors"])
 def test_lda_equals_mass(name, key):
     (X, y, new), r = table(name), values(name)[key]
-    model = ff.LDA(priors=None if key == "lda" else r["priors"]).fit(X, y)
+    model = ff.LDA(None if key == "lda" else r["priors"], shrinkage=None).fit(X, y)
     signs = np.sign(np.sum(model.scalings_ * r["scalings"], axis=0))
     squares = np.square(r["singular_values"])
     assert_allclose(model.scalings_ * signs, r["scalings"], rtol=1e-8)
@@ -49,14 +49,16 @@ def test_lda_equals_mass(name, key):
 @each_table
 def test_qda_equals_mass(name):
     (X, y, new), r = table(name), values(name)["qda"]
-    assert_allclose(ff.QDA().fit(X, y).predict_proba(new), r["test_posterior"], atol=1e-8)
+    assert_allclose(
+        ff.QDA(shrinkage=None).fit(X, y).predict_proba(new), r["test_posterior"], atol=1e-8
+    )
 
 
 @each_table
 @pytest.mark.parametrize("key", ["lda", "lda_priors", "qda"])
 def test_leave_one_out_equals_mass(name, key):
     (X, y, _), r = table(name), values(name)[key]
-    model = (ff.QDA if key == "qda" else ff.LDA)(priors=r["priors"])
+    model = (ff.QDA if key == "qda" else ff.LDA)(r["priors"], shrinkage=None)
     expected = np.array(r["loo_posterior"], dtype=float)
     known = ~np.isnan(expected[:, 0])
     assert_allclose(

@@ -36,7 +36,7 @@ MODELS = {
 
 def outputs(model):
     if isinstance(model, ff.ClassStats):
-        model = ff.QDA().fit_stats(model)
+        model = ff.QDA(shrinkage=None).fit_stats(model)
     return model.decision_function(X) if hasattr(model, "predict") else model.transform(X)
 
 
@@ -63,10 +63,35 @@ def test_a_model_comes_back_whole(name, tmp_path):
         )
 
 
+@pytest.mark.parametrize("version", ["v1", "v2"])
 @pytest.mark.parametrize("name", [*MODELS, "stats"])
-def test_files_of_version_1_still_open(name):
-    expected = json.loads((STORED / "v1" / "outputs.json").read_text())[name]
-    assert_allclose(outputs(ff.load(STORED / "v1" / f"{name}.ffm")), expected, atol=1e-10)
+def test_files_of_every_version_still_open(name, version):
+    expected = json.loads((STORED / version / "outputs.json").read_text())[name]
+    assert_allclose(outputs(ff.load(STORED / version / f"{name}.ffm")), expected, atol=1e-10)
+
+
+MOVED = json.loads((STORED / "v1" / "moved_outputs.json").read_text())
+
+
+@pytest.mark.parametrize("name", list(MOVED))
+def test_version_1_keeps_its_outputs_where_the_defaults_have_moved(name, tmp_path):
+    """Small samples and fractional weights, solved or as partial_fit left them."""
+    loaded = ff.load(STORED / "v1" / f"moved_{name}.ffm")
+    ff.save(loaded, tmp_path / "again")
+    rows = np.sin(np.arange(4 * loaded.n_features_in_) ** 2).reshape(4, -1)
+    for model in (loaded, ff.load(tmp_path / "again")):
+        for method, expected in MOVED[name].items():
+            assert_allclose(getattr(model, method)(rows), expected, 1e-8, 1e-12, err_msg=method)
+
+
+def test_a_temperature_and_the_parameters_of_a_batch_are_stored(tmp_path):
+    for priors in (None, [1, 9]):
+        model = ff.LDA(priors).partial_fit(X[:12], Y[:12]).set_params(shrinkage=1)
+        ff.save(model, tmp_path / "model")
+        loaded, expected = ff.load(tmp_path / "model"), ff.LDA(priors).fit(X[:12], Y[:12])
+        assert loaded.temperature_ == expected.temperature_ < 1
+        for method in ("predict_proba", "decision_function", "typicality"):
+            assert_allclose(getattr(loaded, method)(X), getattr(expected, method)(X))
 
 
 def test_unfitted_half_fitted_and_wide_models(tmp_path):

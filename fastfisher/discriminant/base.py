@@ -1,12 +1,11 @@
 """What the discriminants share: statistics, then a solution, then attributes read from it."""
 
 from functools import cached_property, partial
-from operator import attrgetter
 from typing import Any, Self
 
-from scipy.special import chdtrc
+from sklearn.base import clone
 
-from ..classifier import Classifier
+from ..classifier import Classifier, fitted
 from ..inputs.labels import encode_labels
 from ..inputs.matrix import Matrix
 from ..kernels.jit import Array
@@ -15,11 +14,14 @@ from ..statistics.gather import Form
 from ..statistics.sources import read_stats
 from ..statistics.stats import ClassStats
 from .settings import Settings, cost_scores
+from .typicality import Tail
+
+_MOST_CELLS_TO_SHOW = 2**18
 
 
 def solved(path: str, doc: str) -> Any:
     """A fitted attribute that lives in the model's solution, and may be computed on first use."""
-    return property(attrgetter(f"_solution.{path}"), doc=doc)
+    return fitted(f"_solution.{path}", doc)
 
 
 class Discriminant(Classifier):
@@ -27,6 +29,9 @@ class Discriminant(Classifier):
 
     _stats: ClassStats
     _classes_declared = False  # Whether partial_fit has been told all the classes.
+    _unsolved: Any = None  # After partial_fit, a clone that holds the parameters of that call.
+
+    means_ = fitted("_stats.means", "The class means. Shape (K, d).")
 
     @property
     def _form(self) -> Form:
@@ -40,16 +45,18 @@ class Discriminant(Classifier):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit on rows X (n, d) with labels y (n,). A weight counts as that many copies of a row."""
+        """Fit on rows X (n, d) with labels y (n,). Whole weights are counts, others relative."""
         return self._fit_stats(read_stats(X, y, sample_weight, self._form))
 
     def _fit_stats(self, stats: ClassStats) -> Self:
         return self._keep(stats, self._solve(stats))
 
-    def _keep(self, stats: ClassStats, solution: Any = None, declared: bool = False) -> Self:
+    def _keep(
+        self, stats: ClassStats, solution: Any, declared: bool = False, unsolved: Any = None
+    ) -> Self:
         """The only place that changes the model, so a failed fit leaves it as it was."""
-        self._stats, self._classes, self.means_ = stats, stats.classes, stats.means
-        self._classes_declared = declared
+        self._stats, self._classes = stats, stats.classes
+        self._classes_declared, self._unsolved = declared, unsolved
         self._remember_columns(stats.n_features, stats.feature_names)
         for name in ("_solution", "_rule"):
             self.__dict__.pop(name, None)
@@ -60,7 +67,7 @@ class Discriminant(Classifier):
     @cached_property
     def _solution(self) -> Any:
         self._require_fitted()
-        return self._solve(self._stats)
+        return self._unsolved._solve(self._stats)
 
     @cached_property
     def _rule(self) -> Rule:  # type: ignore[override]
@@ -70,10 +77,25 @@ class Discriminant(Classifier):
     def _rule_of(solution: Any) -> Rule:
         return solution.rule if solution.settings.costs is None else _LeastCost(solution)
 
+    def __dir__(self) -> list[str]:
+        """scikit-learn reads whatever is listed here to show a model in a notebook. So a large
+        covariance is left out, as is what a model that cannot be solved yet lacks."""
+        stats, names = self.__dict__.get("_stats"), set(object.__dir__(self))
+        if stats is not None and len(stats.scatters) * stats.n_features**2 > _MOST_CELLS_TO_SHOW:
+            names -= {"covariance_", "covariances_"}
+        return [name for name in names if _is_readable(self, name)]
+
+
+def _is_readable(model: Discriminant, name: str) -> bool:
+    try:
+        return hasattr(model, name)
+    except ValueError:
+        return False
+
 
 class _LeastCost(Rule):
     def __init__(self, solution: Any) -> None:
-        self.rule, self.width = solution.rule, solution.rule.width
+        self.rule, self.width = solution.posterior, solution.rule.width
         self.costs, self.answerable = solution.settings.costs, solution.stats.counts > 0
 
     def cost(self, matrix: Matrix) -> float:
@@ -117,7 +139,7 @@ class BatchLearner(Discriminant):
             stats = stats.with_classes(declared)
         stats = stats if before is None else before + stats
         self._check_parameters(stats.classes, complete=classes is not None)
-        return self._keep(stats, declared=classes is not None)
+        return self._keep(stats, None, classes is not None, clone(self))
 
     def _check_parameters(self, classes: Array, complete: bool) -> None:
         """Priors and costs can be judged only once every class is known; the rest at once."""
@@ -136,9 +158,12 @@ class DistanceDiscriminant(Discriminant):
         return self._apply(self._solution.distances, partial(_absent_far, self._stats.counts), X)
 
     def typicality(self, X: Any) -> Array:
-        """The chi-square chance that a member of each class lies further out. Shape (n, K)."""
-        finish = partial(_typicality, self._stats.counts, self._solution.dimensions)
-        return self._apply(self._solution.distances, finish, X)
+        """The chance that a new member of each class lies further from its mean. Shape (n, K).
+
+        It allows for the estimated means and covariance, and assumes Gaussian classes.
+        """
+        distances, tail = self._solution.typicality
+        return self._apply(distances, partial(_typicality, self._stats.counts, tail), X)
 
 
 def _absent_far(counts: Array, distances: Array) -> Array:
@@ -147,8 +172,8 @@ def _absent_far(counts: Array, distances: Array) -> Array:
     return distances
 
 
-def _typicality(counts: Array, dimensions: int, distances: Array) -> Array:
-    return chdtrc(max(dimensions, 1), _absent_far(counts, distances))
+def _typicality(counts: Array, tail: Tail, distances: Array) -> Array:
+    return tail.chance_beyond(distances) * (counts > 0)
 
 
 class BayesDiscriminant(DistanceDiscriminant):
@@ -158,8 +183,8 @@ class BayesDiscriminant(DistanceDiscriminant):
 
     def predict_proba(self, X: Any) -> Array:
         """Each class's posterior probability. Shape (n, K)."""
-        return self._apply(self._solution.rule, probabilities, X)
+        return self._apply(self._solution.posterior, probabilities, X)
 
     def predict_log_proba(self, X: Any) -> Array:
         """The logs of the posterior probabilities, finite however far out a row is."""
-        return self._apply(self._solution.rule, log_probabilities, X)
+        return self._apply(self._solution.posterior, log_probabilities, X)

@@ -85,14 +85,14 @@ def summarize(solution: PooledSolution) -> LDASummary:
     structure = scatter.times(scalings) * covariance.within_scales[:, None]
     structure *= np.divide(1, spreads, out=np.zeros(len(spreads)), where=spreads > 0)
 
-    coef = solution.whitening.solve(stats.means)
+    coef = solution.whitening.solve(stats.means) * solution.evidence_scale
     logs = np.log(solution.priors, out=np.full(len(coef), LOWEST), where=solution.priors > 0)
     constants = logs - np.einsum("kj,kj->k", coef, stats.means) / 2
     return LDASummary(
         eigenvalues,
         solution.correlations,
         _wilks_tests(solution) if len(eigenvalues) else [],
-        scalings,
+        scalings.copy(),
         scalings * np.sqrt(scatter.diagonal() / covariance.divisor)[:, None],
         np.clip(structure, -1, 1),
         (stats.means - centre) @ scalings,

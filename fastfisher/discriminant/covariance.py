@@ -1,14 +1,15 @@
 """A covariance estimate, and the choice of whitening that its rank and shape call for."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.spatial.distance import pdist
 
 from ..kernels.jit import Array
-from ..kernels.solve import choose_shrinkage, column_scales, factor_scatter
+from ..kernels.policy import Size, choose_shrinkage
+from ..kernels.solve import Factorization, column_scales, factor_scatter
 from ..parallel import interruptible
-from ..statistics.scatter import Full, Scatter
+from ..statistics.scatter import Factor, Full, Scatter
 from .whitening import Cholesky, Decided, Spectral, Spectrum, Whitening
 
 # Class means, in within-class standard deviations, that differ by less along a null direction are
@@ -22,21 +23,31 @@ _DECISIVE = 1e6
 
 
 class Covariance:
-    """scatter / divisor, on `dof` degrees of freedom, about classes with those means and counts."""
+    """A scatter of that size, about classes with those means and counts."""
 
-    def __init__(
-        self, scatter: Scatter, divisor: float, dof: float, means: Array, counts: Array
-    ) -> None:
-        self.scatter, self.divisor, self.dof = scatter, divisor, dof
-        self.means, self.counts = means, counts
-        self.within_scales, self.between_scales, self.n_varying, self.n_deciding = column_scales(
-            scatter.diagonal(), means, counts
-        )
-        self.scales = self.within_scales * divisor**0.5
+    def __init__(self, scatter: Scatter, size: Size, means: Array, counts: Array) -> None:
+        self.scatter, self.size, self.means, self.counts = scatter, size, means, counts
+        self.dof, self.divisor = size.dof, size.divisor
+        self.scaling = column_scales(scatter.diagonal(), means, counts)
+        self.within_scales, self.between_scales, self.n_varying, self.n_deciding = self.scaling
+
+    @cached_property
+    def scales(self) -> Array:
+        """One over each column's standard deviation, or 0 if it does not vary."""
+        return self.within_scales * self.divisor**0.5
+
+    @cached_property
+    def gram(self) -> Array:
+        """For wide data, the n × n matrix that has the correlation matrix's eigenvalues."""
+        assert isinstance(self.scatter, Factor)
+        return self.scatter.gram(self.within_scales)
 
     @cached_property
     def spectrum(self) -> Spectrum:
-        return Spectrum(self.scatter, self.within_scales)
+        scales = self.within_scales
+        if isinstance(self.scatter, Full):
+            return Spectrum(self.scatter, scales, self.scatter.values * scales * scales[:, None])
+        return Spectrum(self.scatter, scales, self.gram)
 
     def matrix(self, shrinkage: float) -> Array:
         """(1 − g)·Σ + g·diag(Σ)."""
@@ -44,19 +55,22 @@ class Covariance:
         np.fill_diagonal(matrix, self.scatter.diagonal() / self.divisor)
         return matrix
 
-    def whitening(self, setting: float) -> Whitening:
-        """Under a shrinkage or a code for choosing one."""
+    def whitening(self, setting: float, factorization: Factorization | None = None) -> Whitening:
+        """Under a shrinkage or a code for choosing one. A `factorization` saves making it again."""
         usual: Whitening | None = None
         if isinstance(self.scatter, Full):
-            arguments = self.scatter.values, self.within_scales, self.n_varying, setting, self.dof
-            U, shrinkage, sound = interruptible(
-                lambda: factor_scatter(*arguments), len(self.scales) ** 3 / 200
-            )
-            if sound:
-                usual = Cholesky(U, self.scales, shrinkage, self.n_varying)
+            if factorization is None or not factorization.ok:
+                factorization = interruptible(
+                    partial(factor_scatter, self.scatter.values, self.scaling, self.size, setting),
+                    len(self.scales) ** 3 / 200,
+                )
+            if factorization.ok:
+                usual = Cholesky(
+                    factorization.U, self.scales, factorization.shrinkage, self.n_varying
+                )
         if usual is None:
             squares = float(self.spectrum.values @ self.spectrum.values)
-            shrinkage = choose_shrinkage(setting, self.n_varying, self.dof, squares)
+            shrinkage = choose_shrinkage(setting, self.n_varying, self.size, squares)
             usual = Spectral(self.spectrum, self.scales, shrinkage)
         if self.n_deciding == 0 and usual.rank == self.n_varying:
             return usual

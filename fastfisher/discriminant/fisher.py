@@ -16,7 +16,7 @@ from .base import solved
 from .pooled import PooledSolution
 from .settings import Settings, prior_offsets, read_priors, read_shrinkage
 from .significance import Roots
-from .two_class import TwoClassDiscriminant
+from .two_class import TwoClassDiscriminant, unless_one_class
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,27 +72,33 @@ class FisherDiscriminant(TransformerMixin, TwoClassDiscriminant):
 
     def _settings(self, classes: Array) -> Settings:
         self._require_two(classes)
-        return Settings(read_shrinkage(self.shrinkage), read_priors(self.priors, classes))
+        tempered = isinstance(self.shrinkage, str)  # As in LDA, for "bayes" with given priors.
+        return Settings(
+            read_shrinkage(self.shrinkage), read_priors(self.priors, classes), tempered=tempered
+        )
 
     def _solve(self, stats: ClassStats) -> PooledSolution:
         solution = PooledSolution(stats, self._settings(stats.classes))
-        dof = solution.covariance.dof
+        dof = max(solution.covariance.dof, 1.0)
         if isinstance(threshold := self._threshold(), str):
             centre = solution.centre
+            scale = 1.0 if self.priors is None else solution.evidence_scale
             _, offset = self._from_log_ratio(
-                stats.counts, solution.priors, solution.separation, dof
+                stats.counts, solution.priors, solution.separation, dof, scale
             )
         else:
             centre, offset = np.zeros(stats.n_features), -threshold
-        solution.rule = LinearRule(solution.coef / dof, centre, np.array([offset], dtype=float))
+        rule = LinearRule(solution.coef / dof, centre, np.array([offset], dtype=float))
+        solution.rule = unless_one_class(rule, stats.counts)
         return solution
 
     def _from_log_ratio(
-        self, counts: Array, priors: Array, separation: Any, dof: Any
+        self, counts: Array, priors: Array, separation: Any, dof: Any, evidence_scale: Any
     ) -> tuple[Any, Any]:
         shift: Any = 0.0
         if self.threshold == "bayes":
             shift = np.clip(prior_offsets(priors)[..., 0], LOWEST * 1e-20, LOWEST * -1e-20)
+            shift = shift / evidence_scale
         elif self.threshold == "weighted":
             shift = separation * (0.5 - counts[..., 1] / counts.sum(axis=-1))
         return 1 / dof, shift / dof
@@ -117,7 +123,7 @@ class FisherDiscriminant(TransformerMixin, TwoClassDiscriminant):
         return self._apply(self._projection(), partial(np.multiply, step), X)
 
     def _projection(self) -> LinearRule:
-        return LinearRule(self.coef_, np.zeros(self.n_features_in_), np.zeros(1))
+        return LinearRule(self._solution.rule.coef, np.zeros(self.n_features_in_), np.zeros(1))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The name of `transform`'s one column."""
@@ -130,5 +136,5 @@ class FisherDiscriminant(TransformerMixin, TwoClassDiscriminant):
         shrinkage, roots = self._solution.shrinkage, Roots(self._stats)
         test, shares = roots.hotelling_lawley(), self._stats.counts / self._stats.counts.sum()
         t_squared = test.statistic * roots.dof
-        distance = t_squared / (self._stats.sample_size()[0] * shares[0] * shares[1])
+        distance = t_squared / (self._stats.sample_size * shares[0] * shares[1])
         return FisherSummary(distance, t_squared, *test.f_test, shrinkage)

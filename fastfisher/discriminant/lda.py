@@ -28,7 +28,8 @@ class LinearDiscriminant(TransformerMixin, BayesDiscriminant):
     intercept_ = solved("rule.intercept", "The constants of the linear scores.")
     covariance_ = solved("covariance_matrix", "The pooled covariance, after shrinkage.")
     scalings_ = solved("axes.scalings", "The canonical axes, of unit within-class variance.")
-    rank_ = solved("whitening.rank", "The rank of the covariance used.")
+    rank_ = solved("rank", "The rank of the covariance used.")
+    temperature_ = solved("temperature", "What removes a small sample's overconfidence, in (0, 1].")
 
     def _settings_with(self, shrinkage: Any, classes: Array) -> Settings:
         reduced = check_flag("reduced_rank", self.reduced_rank)
@@ -42,6 +43,7 @@ class LinearDiscriminant(TransformerMixin, BayesDiscriminant):
             check_flag("unbiased", self.unbiased),
             n_axes=n_axes,
             reduced=reduced and n_axes is not None,
+            tempered=isinstance(shrinkage, str),
         )
 
     @property
@@ -78,13 +80,13 @@ class LDA(BatchLearner, LinearDiscriminant):
     priors : mapping, sequence in the order of `classes_`, "equal", or None
         None takes the classes' shares of the weight. Priors never change the covariance.
     shrinkage : "if_needed", "auto", a number from 0 to 1, or None
-        The covariance used is (1 − g)·Σ + g·diag(Σ). "auto" estimates g. "if_needed" does so
-        only once the varying columns outnumber half the degrees of freedom.
+        The covariance used is (1 − g)·Σ + g·diag(Σ). "auto" estimates g. "if_needed" fades that
+        estimate out between five and ten degrees of freedom a column.
     n_components : int or None
         The most axes that `transform` gives.
     reduced_rank : bool
         Predict from those axes alone.
-    costs : array of shape (K, K) or None
+    costs : array of shape (K, K), a frame by label, or None
         costs[i][j] is the cost of answering class j when the truth is class i.
     unbiased : bool
         Divide the scatter by n − K, as R does. False divides by n, as scikit-learn does.
@@ -98,6 +100,9 @@ class LDA(BatchLearner, LinearDiscriminant):
     scalings_ : shape (d, r)
     explained_variance_ratio_, canonical_correlations_ : shape (r,)
     shrinkage_, rank_ : the g used, and the rank of the covariance used
+    temperature_ : float
+        Where g was estimated, the probabilities are softmax(temperature_ × scores). Given priors
+        are not tempered: the scores are then temperature_ × evidence + log priors.
     """
 
     def __init__(

@@ -1,36 +1,55 @@
 """The solution for classes that share one covariance."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from ..inputs.matrix import Matrix
-from ..inputs.training import require_two_classes
+from ..inputs.training import require_learnable
 from ..kernels.blocks import as_block, new_vectors
 from ..kernels.jit import Array
+from ..kernels.policy import AUTO, pooled_size
 from ..kernels.scores import shared_distances
-from ..kernels.solve import contrasts
+from ..kernels.solve import PooledFit, evidence_offsets, solve_pooled
+from ..kernels.temperature import choose_temperature, effective_dimension
+from ..parallel import interruptible
 from ..rules import LinearRule, Rule
+from ..statistics.scatter import Full
 from ..statistics.stats import ClassStats
 from .covariance import Covariance
 from .settings import Settings, prior_offsets
+from .typicality import Tail, member_tail
 from .whitening import Cholesky, Decided, Whitening
 
 
 def pooled_covariance(stats: ClassStats, unbiased: bool = True) -> Covariance:
-    n_classes = require_two_classes(stats.classes, stats.counts)
-    size, boost = stats.sample_size()
-    if size <= n_classes:
+    n_classes = require_learnable(stats.classes, stats.counts)
+    weight, n_rows = sum(stats.counts.tolist()), sum(stats.rows.tolist())
+    size = pooled_size(weight, n_rows, n_classes, stats.whole_weights, unbiased)
+    if size.dof <= 0 and n_classes > 1:
         raise ValueError(
             "Cannot estimate the within-class covariance: every class has a single sample "
-            f"(n_samples={size:g}, n_classes={n_classes}). Give at least one class a second "
-            "sample, or check that y holds class labels rather than row IDs."
+            f"(n_samples={stats.sample_size:g}, n_classes={n_classes}). Give at least one class "
+            "a second sample, or check that y holds class labels rather than row IDs."
         )
-    dof = size - n_classes
-    divisor = (dof if unbiased else size) / boost
-    return Covariance(stats.within, divisor, dof, stats.means, stats.counts)
+    return Covariance(stats.within, size, stats.means, stats.counts)
+
+
+def _solve(covariance: Covariance, priors: Array, setting: float) -> PooledFit:
+    scatter = covariance.scatter
+    centred = None if isinstance(scatter, Full) else scatter.values
+    matrix = scatter.values if centred is None else covariance.gram
+    problem = covariance.scaling, covariance.size, setting, covariance.means, covariance.counts
+    nanoseconds = scatter.values.size * (len(scatter.values) / 200 + len(priors) / 10)
+    return interruptible(partial(solve_pooled, matrix, centred, *problem, priors), nanoseconds)
+
+
+def too_few_rows(stats: ClassStats, covariance: Covariance, rank: int) -> bool:
+    """Whether the pooled scatter is singular for want of rows, whatever the columns hold."""
+    most = stats.rows.sum() - np.count_nonzero(stats.counts)
+    return bool(covariance.n_varying > rank >= most)
 
 
 def _check_n_axes(n_axes: int, stats: ClassStats) -> None:
@@ -99,34 +118,87 @@ class PooledSolution:
     def __init__(
         self, stats: ClassStats, settings: Settings, covariance: Covariance | None = None
     ) -> None:
-        """A `covariance` that is passed shares its factorisation with other solutions."""
+        """A `covariance` that is passed shares its Gram matrix with other solutions."""
         self.stats, self.settings = stats, settings
         self.covariance = covariance or pooled_covariance(stats, settings.unbiased)
         self.priors = settings.priors_for(stats.counts)
-        self.whitening = self.covariance.whitening(settings.shrinkage)
-        self.shrinkage = self.whitening.shrinkage
-        self.centre, self.gaps = contrasts(stats.means, stats.counts, self.priors, stats.n_features)
         if settings.n_axes is not None:
             _check_n_axes(settings.n_axes, stats)
+        self.factorization, self.centre, self.gaps, self.coef = _solve(
+            self.covariance, self.priors, settings.shrinkage
+        )
+        self.shrinkage, self.rank = self.factorization.shrinkage, self.covariance.n_varying
+        if not self.factorization.ok:
+            self.coef, self.rank = self.whitening.solve(self.gaps), self.whitening.rank
+
+        coef = self.coef
         if settings.reduced:
             scalings = self.axes.scalings[:, : settings.n_axes]
-            self.coef = self.gaps @ scalings @ scalings.T
-        else:
-            self.coef = self.whitening.solve(self.gaps)
+            coef = self.gaps @ scalings @ scalings.T
         offset = prior_offsets(self.priors)
-        if len(self.coef) > 1:
-            offset -= np.einsum("kj,kj->k", self.coef, self.gaps) / 2
-        self.rule = LinearRule(self.coef, self.centre, offset)
+        if settings.tempered and settings.priors is not None:
+            coef = coef * self.evidence_scale
+        if len(coef) > 1:
+            offset += evidence_offsets(coef, self.gaps)
+        self.rule = LinearRule(coef, self.centre, offset)
+
+    @cached_property
+    def whitening(self) -> Whitening:
+        return self.covariance.whitening(self.shrinkage, self.factorization)
+
+    @cached_property
+    def temperature(self) -> float:
+        if not self.settings.tempered or self.shrinkage == 0:
+            return 1.0
+        covariance, coef, g = self.covariance, self.coef, self.shrinkage
+        if self.factorization.ok:
+            dimension = effective_dimension(self.factorization, covariance.n_varying)
+        else:
+            values = covariance.spectrum.values
+            dimension = float(np.sum(values / ((1 - g) * values + g)))
+            if isinstance(self.whitening, Decided):  # Such axes decide at any temperature.
+                coef = self.whitening.usual.solve(self.gaps)
+        return choose_temperature(
+            coef @ self.gaps.T,
+            covariance.scatter.project(coef),
+            dimension,
+            g,
+            self.settings.shrinkage,
+            covariance.n_varying,
+            covariance.size,
+            self.stats.class_sizes,
+            self.priors,
+            self.settings.priors is not None,
+        )
+
+    @property
+    def evidence_scale(self) -> float:
+        """What the scores multiply the log-likelihoods by."""
+        return self.settings.split_temperature(self.temperature)[0]
+
+    @cached_property
+    def posterior(self) -> Rule:
+        """The scores whose softmax is the probabilities."""
+        scale, rule = self.settings.split_temperature(self.temperature)[1], self.rule
+        return (
+            rule if scale == 1 else LinearRule(scale * rule.coef, rule.centre, scale * rule.offset)
+        )
 
     @property
     def separation(self) -> float:
         """For two classes, the squared Mahalanobis distance between their means."""
         return float(self.coef[0] @ self.gaps[0])
 
-    @property
-    def dimensions(self) -> int:
-        """The degrees of freedom of a member's squared distance from its class's mean."""
-        return self.whitening.rank
+    @cached_property
+    def typicality(self) -> tuple[Rule, Tail]:
+        """Squared distances to the class means, and their distribution for a new member."""
+        if self.settings.chi_square:
+            return self.distances, Tail.chi_square(self.rank)
+        if self.shrinkage == 0 and too_few_rows(self.stats, self.covariance, self.rank):
+            settings = Settings(AUTO, unbiased=self.settings.unbiased)
+            return PooledSolution(self.stats, settings, self.covariance).typicality
+        tail = member_tail(self.covariance, self.shrinkage, self.rank)
+        return self.distances, tail.about_means_of(self.stats.class_sizes)
 
     @cached_property
     def covariance_matrix(self) -> Array:

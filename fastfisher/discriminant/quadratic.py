@@ -6,16 +6,19 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..inputs.matrix import Matrix
+from ..inputs.memory import require_memory
 from ..kernels.blocks import as_block
 from ..kernels.jit import Array
+from ..kernels.policy import AUTO, Size, class_size, pooling_weights
 from ..kernels.scores import squared_distances
 from ..rules import LOWEST, Rule
-from ..statistics.scatter import combine
+from ..statistics.scatter import Factor, Reweighted, Scatter, combine
 from ..statistics.stats import ClassStats
 from .covariance import Covariance
-from .pooled import pooled_covariance, whiten_rows
+from .pooled import pooled_covariance, too_few_rows, whiten_rows
 from .settings import Settings, prior_offsets
-from .whitening import NULL_EIGENVALUE, Cholesky, Decided, Explicit, Whitening
+from .typicality import Tail, member_tail
+from .whitening import NULL_EIGENVALUE, Cholesky, Decided, InSubspace, Whitening
 
 
 class ClassDistances(Rule):
@@ -76,10 +79,20 @@ class QuadraticRule(Rule):
 def quadratic_scores(distances: Array, offset: Any = 0.0) -> Array:
     """Scores from squared distances, which are overwritten, and `prior_offsets`."""
     if distances.shape[-1] == 2:
-        return (distances[..., :1] - distances[..., 1:]) / 2 + offset
+        lead = (distances[..., :1] - distances[..., 1:]) / 2
+        return lead * (np.abs(offset) < -LOWEST) + offset
     distances *= np.where(offset == LOWEST, 0.0, -0.5)
     distances += offset
     return distances
+
+
+def _require_memory_for_mixes(stats: ClassStats) -> None:
+    n_classes, side = len(stats.classes), len(stats.within.values)
+    require_memory(
+        3 * n_classes * side * side,
+        f"Mixing the pooled covariance into {n_classes:,} classes",
+        "Use LDA, or keep fewer features.",
+    )
 
 
 class QuadraticSolution:
@@ -97,6 +110,8 @@ class QuadraticSolution:
         self.stats, self.settings, self.remedies = stats, settings, remedies
         self.pooled = pooled_covariance(stats, settings.unbiased)
         self.priors = settings.priors_for(stats.counts)
+        if settings.pooling:
+            _require_memory_for_mixes(stats)
         self.covariances = {k: self._covariance(k) for k in np.flatnonzero(stats.counts).tolist()}
         self.whitenings = self._whitenings(
             np.full(len(self.priors), settings.shrinkage) if shrinkages is None else shrinkages
@@ -105,23 +120,33 @@ class QuadraticSolution:
 
         self.shrinkage, log_dets = np.zeros((2, len(stats.classes)))
         for k, whitening in self.whitenings.items():
-            self.shrinkage[k], self.dimensions = whitening.shrinkage, whitening.rank
+            self.shrinkage[k], self.rank = whitening.shrinkage, whitening.rank
             log_dets[k] = whitening.log_det if settings.log_dets else 0.0
         log_dets -= log_dets[stats.counts > 0].mean()  # So that no score depends on the units.
         offset = quadratic_scores(log_dets * (stats.counts > 0), prior_offsets(self.priors))
-        self.rule = QuadraticRule(self.distances, offset)
+        self.rule = self.posterior = QuadraticRule(self.distances, offset)
 
     def _covariance(self, k: int) -> Covariance:
-        stats, pooling = self.stats, self.settings.pooling
-        size, boost = stats.sample_size(k)
-        dof = size - 1
-        divisor = ((dof if self.settings.unbiased else size) or 1.0) / boost
-        own = stats.means[k : k + 1], stats.counts[k : k + 1]
-        if not pooling:
-            return Covariance(stats.scatters[k], divisor, dof, *own)
-        shared = self.pooled.scatter.scaled(pooling * divisor / self.pooled.divisor)
-        mixed = combine([stats.scatters[k].scaled(1 - pooling), shared])
-        return Covariance(mixed, divisor, self.pooled.dof, *own)
+        stats, settings = self.stats, self.settings
+        size = class_size(
+            float(stats.counts[k]),
+            int(stats.rows[k]),
+            stats.whole_weights,
+            settings.unbiased,
+            settings.pooling,
+            self.pooled.size,
+        )
+        scatter = self._mixed_scatter(k, size) if settings.pooling else stats.scatters[k]
+        return Covariance(scatter, size, stats.means[k : k + 1], stats.counts[k : k + 1])
+
+    def _mixed_scatter(self, k: int, size: Size) -> Scatter:
+        scatters, pooled = self.stats.scatters, self.pooled.scatter
+        own_weight, pooled_weight = pooling_weights(self.settings.pooling, size, self.pooled.size)
+        if not isinstance(pooled, Factor):
+            return combine([scatters[k].scaled(own_weight), pooled.scaled(pooled_weight)])
+        # The pooled factor is the classes' own, end to end.
+        is_own = np.repeat(np.arange(len(scatters)) == k, [len(s.values) for s in scatters])
+        return Reweighted(pooled.values, np.sqrt(pooled_weight + own_weight * is_own))
 
     def _whitenings(self, shrinkages: Array) -> dict[int, Whitening]:
         whitenings = {}
@@ -150,13 +175,14 @@ class QuadraticSolution:
         """Class k's whitening on the directions (rows of `basis`) in which any class varies."""
         covariance = self.covariances[k]
         matrix = (1 - shrinkage) * covariance.scatter.project(basis)
-        matrix += shrinkage * (basis * covariance.scatter.diagonal()) @ basis.T
+        if shrinkage:
+            matrix += shrinkage * (basis * covariance.scatter.diagonal()) @ basis.T
         values, vectors = np.linalg.eigh(matrix / covariance.divisor)
         if values[0] <= 100 * NULL_EIGENVALUE * values[-1]:
             rank = np.count_nonzero(values > 100 * NULL_EIGENVALUE * values[-1])
             fault = f"varies in only {rank} of the {len(values)} directions"
             self._refuse(k, fault, self.remedies[1])
-        return Explicit(basis.T @ vectors / np.sqrt(values), shrinkage, np.log(values).sum())
+        return InSubspace(basis, vectors / np.sqrt(values), shrinkage, np.log(values).sum())
 
     def _refuse(self, k: int, fault: str, remedy: str) -> NoReturn:
         raise SingularClassError(
@@ -166,7 +192,26 @@ class QuadraticSolution:
         )
 
     @cached_property
+    def typicality(self) -> tuple[Rule, Tail]:
+        """Squared distances to the class means, and their distribution for a new member."""
+        stats, pooling, dof = self.stats, self.settings.pooling, self.pooled.dof
+        if self.settings.chi_square:
+            return self.distances, Tail.chi_square(self.rank)
+        if too_few_rows(stats, self.pooled, self.rank):
+            return QuadraticSolution(
+                stats, self.settings._replace(shrinkage=AUTO), self.remedies
+            ).typicality
+        tails = np.ones((4, len(stats.classes)))
+        for k, covariance in self.covariances.items():
+            own_dof = stats.class_sizes[k] - 1
+            own = (own_dof, 1 - pooling + pooling * own_dof / dof) if pooling and own_dof else ()
+            tails[:, k] = member_tail(covariance, self.shrinkage[k], self.rank, *own)
+        return self.distances, Tail(*tails).about_means_of(stats.class_sizes)
+
+    @cached_property
     def covariance_matrices(self) -> Array:
+        n_classes, d = self.stats.means.shape
+        require_memory(2 * n_classes * d * d, "covariances_", "The model works without it.")
         matrices = {k: c.matrix(self.shrinkage[k]) for k, c in self.covariances.items()}
         absent = np.zeros_like(next(iter(matrices.values())))
         return np.array([matrices.get(k, absent) for k in range(len(self.priors))])

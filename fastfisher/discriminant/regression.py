@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import fdtrc, stdtrit
 
-from ..inputs.arrays import real_array
+from ..inputs.arrays import read_only, real_array
 from ..inputs.columns import feature_labels
 from ..inputs.labels import codes_among
 from ..inputs.parameters import check_number
-from ..inputs.training import check_lengths, require_two_classes
+from ..inputs.row_order import check_row_order
+from ..inputs.training import check_lengths, require_learnable, require_two_classes
 from ..kernels.jit import Array
+from ..kernels.policy import pooled_size
 from ..rules import LinearRule, decision_values
 from ..statistics.stats import ClassStats
 from ..tables import Printable, Table, labelled
@@ -19,7 +21,7 @@ from .base import solved
 from .covariance import Covariance
 from .pooled import PooledDistances
 from .settings import Settings
-from .two_class import TwoClassDiscriminant
+from .two_class import TwoClassDiscriminant, unless_one_class
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,23 +79,26 @@ class RegressionSolution:
     """The least-squares fit, from the total scatter. Of several, the shortest once standardised."""
 
     def __init__(self, stats: ClassStats, targets: Array, threshold: float) -> None:
-        require_two_classes(stats.classes, stats.counts)
+        require_learnable(stats.classes, stats.counts)
         self.stats, self.settings, self.targets = stats, Settings(0.0), targets
-        self.size, self.boost = stats.sample_size()
         centre, weight = stats.grand_mean(), stats.counts.sum(keepdims=True)
-        total = Covariance(stats.total(), 1 / self.boost, self.size - 1, centre[None], weight)
-        self.whitening = total.whitening(0.0)
+        self.size = stats.sample_size
+        self.weight_scale = self.size / float(weight[0])
+        # The divisor rescales the scatter to weights that total the sample size.
+        size = pooled_size(float(weight[0]), int(stats.rows.sum()), 1, stats.whole_weights, True)
+        size = size._replace(divisor=1 / self.weight_scale)
+        self.whitening = Covariance(stats.total(), size, centre[None], weight).whitening(0.0)
         shares, step = stats.counts / weight, targets[1] - targets[0]
         self.total_squares = self.size * shares[0] * shares[1] * step**2
         coef = self.whitening.solve(np.diff(stats.means, axis=0)) * (self.total_squares / step)
         self.values = LinearRule(coef, centre, np.array([shares @ targets]))
         self.sign = np.sign(step)
-        self.rule = LinearRule(
-            self.sign * coef, centre, self.sign * (self.values.offset - threshold)
-        )
+        rule = LinearRule(self.sign * coef, centre, self.sign * (self.values.offset - threshold))
+        self.rule = unless_one_class(rule, stats.counts)
 
     def error(self) -> _Error:
         """The residuals' sum of squares, in two parts that cannot cancel."""
+        require_two_classes(self.stats.classes, self.stats.counts)
         dof = self.size - 1 - self.whitening.rank
         if dof <= 0:
             raise ValueError(
@@ -102,7 +107,9 @@ class RegressionSolution:
             )
         stats, rule = self.stats, self.values
         misses = (stats.means - rule.centre) @ rule.coef[0] + rule.offset - self.targets
-        squares = self.boost * (stats.within.project(rule.coef)[0, 0] + stats.counts @ misses**2)
+        squares = self.weight_scale * (
+            stats.within.project(rule.coef)[0, 0] + stats.counts @ misses**2
+        )
         return _Error(max(squares, 1e-32 * self.total_squares), dof)
 
 
@@ -147,7 +154,7 @@ class RegressionClassifier(TwoClassDiscriminant):
         return RegressionSolution(stats, *self._scale())
 
     def _from_log_ratio(
-        self, counts: Array, priors: Array, separation: Any, dof: Any
+        self, counts: Array, priors: Array, separation: Any, dof: Any, evidence_scale: Any
     ) -> tuple[Any, Any]:
         # The total scatter is the within-class one plus a term of rank one (Sherman-Morrison).
         (low, high), threshold = self._scale()
@@ -159,7 +166,7 @@ class RegressionClassifier(TwoClassDiscriminant):
 
     @property
     def regression_coef_(self) -> Array:
-        return self._values.coef[0]
+        return read_only(self._values.coef[0])
 
     @property
     def regression_intercept_(self) -> float:
@@ -204,6 +211,7 @@ class RegressionClassifier(TwoClassDiscriminant):
         alpha, solution = check_number("alpha", alpha, 0, 1), self._solution
         matrix, codes, error = self._read(X), codes_among(self.classes_, y), solution.error()
         check_lengths(matrix.n, len(codes))
+        check_row_order(X=matrix, y=y)
         if error.dof <= 1:
             raise ValueError("Residual intervals need two degrees of freedom for the error.")
         values = solution.targets[codes] - self.predict_value(matrix)

@@ -6,8 +6,10 @@ import numpy as np
 
 from ..inputs.parameters import by_class, by_pair_of_classes, check_choice, check_number
 from ..kernels.jit import Array
-from ..kernels.solve import AUTO, IF_NEEDED
+from ..kernels.policy import AUTO, IF_NEEDED, class_priors
 from ..rules import LOWEST
+
+_NO_PRIORS = np.empty(0)
 
 
 class Settings(NamedTuple):
@@ -19,16 +21,25 @@ class Settings(NamedTuple):
     log_dets: bool = True  # Whether a class's own covariance counts against it by its size.
     n_axes: int | None = None
     reduced: bool = False  # Whether to score on `n_axes` canonical axes alone.
+    tempered: bool = False  # Whether the overconfidence of a small sample is to be removed.
+    chi_square: bool = False  # Whether typicality takes the estimates as known, as format 1 did.
+
+    @property
+    def given_priors(self) -> Array:
+        """The priors as the kernels take them: empty for the classes' shares."""
+        return _NO_PRIORS if self.priors is None else self.priors
 
     def priors_for(self, counts: Array) -> Array:
         """Priors that sum to one along the last axis, and are 0 for a class without weight."""
-        if self.priors is None:
-            return counts / counts.sum(axis=-1, keepdims=True)
-        priors = np.where(counts > 0, self.priors, 0.0)
-        whole = priors.sum(axis=-1, keepdims=True)
-        if not whole.all():
+        priors, by_fit = np.empty(counts.shape), (-1, counts.shape[-1])
+        if not class_priors(counts.reshape(by_fit), self.given_priors, priors.reshape(by_fit)):
             raise ValueError("priors must be positive for at least one class that has rows.")
-        return priors / whole
+        return priors
+
+    def split_temperature(self, temperature: Any) -> tuple[Any, Any]:
+        """(a, b) such that the scores are a·evidence + log priors, and the probabilities
+        softmax(b·scores). Given priors are known, so only the evidence is tempered."""
+        return (1.0, temperature) if self.priors is None else (temperature, 1.0)
 
 
 def read_shrinkage(shrinkage: Any) -> float:

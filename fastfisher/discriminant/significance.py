@@ -7,12 +7,13 @@ import numpy as np
 from scipy.special import fdtrc
 
 from ..inputs.columns import feature_labels
+from ..inputs.training import require_two_classes
 from ..kernels.jit import Array
 from ..statistics.sources import stats_or_data
 from ..statistics.stats import ClassStats
 from ..tables import Printable, Table, labelled
 from .null_distributions import box_p_value, roy_p_value
-from .pooled import pooled_covariance
+from .pooled import pooled_covariance, too_few_rows
 from .quadratic import QuadraticSolution
 from .settings import Settings
 from .whitening import Decided
@@ -54,10 +55,11 @@ class Roots:
     """The eigenvalues of W⁻¹B, and the four tests made from them, as R approximates them."""
 
     def __init__(self, stats: ClassStats) -> None:
+        self.q = require_two_classes(stats.classes, stats.counts) - 1
         covariance = pooled_covariance(stats)
-        self.dof, self.q = covariance.dof, int(np.count_nonzero(stats.counts)) - 1
+        self.dof = covariance.dof
         whitening = covariance.whitening(0.0)
-        if covariance.n_varying > self.dof and whitening.rank >= stats.rows.sum() - self.q - 1:
+        if covariance.n_varying > self.dof and too_few_rows(stats, covariance, whitening.rank):
             raise TooFewRowsError(
                 f"A multivariate test needs more rows: {covariance.n_varying} features vary, but "
                 f"there are only {self.dof:g} degrees of freedom. Keep fewer features, or use "
@@ -136,7 +138,8 @@ def anova(X: Any, y: Any = None) -> Anova:
     A constant feature has F = 0, and one that is constant only within classes has F = 1e32.
     """
     stats = stats_or_data(X, y, "diagonal", "anova")
-    covariance, df1 = pooled_covariance(stats), np.count_nonzero(stats.counts) - 1
+    df1 = require_two_classes(stats.classes, stats.counts) - 1
+    covariance = pooled_covariance(stats)
     ratios = np.square(stats.between_rows() * covariance.within_scales).sum(axis=0)
     f = np.where(covariance.between_scales > 0, _EXACT_SEPARATION, ratios * covariance.dof / df1)
     result = Anova((f, fdtrc(df1, covariance.dof, f)))
@@ -159,8 +162,9 @@ class BoxM(Printable):
 def box_m(X: Any, y: Any = None) -> BoxM:
     """Test whether the class covariances differ, from (X, y) or a per-class `ClassStats`."""
     stats = stats_or_data(X, y, "per_class", "box_m")
+    require_two_classes(stats.classes, stats.counts)
     solution = QuadraticSolution(stats, Settings(0.0), ("fewer features",) * 2)
-    p, own = solution.dimensions, solution.covariances
+    p, own = solution.rank, solution.covariances
     if p == 0:
         raise ValueError("No column of X varies within classes, so there is nothing to test.")
     dofs = np.array([covariance.dof for covariance in own.values()])

@@ -8,7 +8,7 @@ from ..classifier import apply_rule
 from ..inputs.parameters import check_choice, check_number
 from ..inputs.training import TrainingData, read_training_data
 from ..kernels.jit import Array
-from ..rules import LinearRule, decision_values
+from ..rules import LOWEST, LinearRule, decision_values
 from ..statistics.gather import gather
 from .base import Discriminant, solved
 
@@ -33,21 +33,23 @@ class TwoClassDiscriminant(Discriminant):
             )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit on rows X (n, d) with labels y (n,). A weight counts as that many copies of a row."""
+        """Fit on rows X (n, d) with labels y (n,). Whole weights are counts, others relative."""
         if self._threshold() != "min_error":
             return super().fit(X, y, sample_weight)
         data = read_training_data(X, y, sample_weight)
         stats = gather(data)
         solution = self._solve(stats)
-        solution.rule = _with_fewest_errors(solution.rule, data)
+        if stats.counts.all():
+            solution.rule = _with_fewest_errors(solution.rule, data)
         return self._keep(stats, solution)
 
     def _from_log_ratio(
-        self, counts: Array, priors: Array, separation: Any, dof: Any
+        self, counts: Array, priors: Array, separation: Any, dof: Any, evidence_scale: Any
     ) -> tuple[Any, Any]:
         """(a, b) such that the score is a·L + b, where L is LDA's log-likelihood ratio.
 
-        `separation` is the squared distance between the means. The arguments may hold many fits.
+        `separation` is the squared distance between the means. LDA would weigh L by
+        `evidence_scale` against the priors. The arguments may hold many fits.
         """
         raise NotImplementedError
 
@@ -55,6 +57,13 @@ class TwoClassDiscriminant(Discriminant):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
+
+
+def unless_one_class(rule: LinearRule, counts: Array) -> LinearRule:
+    """The rule, or where only one class has weight, one that always answers that class."""
+    if counts.all():
+        return rule
+    return LinearRule(0 * rule.coef, rule.centre, np.array([LOWEST if counts[0] else -LOWEST]))
 
 
 def _with_fewest_errors(rule: LinearRule, data: TrainingData) -> LinearRule:

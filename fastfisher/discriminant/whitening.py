@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..kernels.jit import Array
-from ..kernels.solve import substitute
+from ..kernels.solve import log_determinant, substitute
 from ..parallel import interruptible
-from ..statistics.scatter import Factor, Scatter, gram
+from ..statistics.scatter import Factor, Scatter
 
 # Eigenvalues of a correlation matrix below this share of the largest are rounding's work.
 NULL_EIGENVALUE = 1e-12
@@ -42,8 +42,7 @@ class Cholesky(Whitening):
 
     @property
     def log_det(self) -> float:  # type: ignore[override]
-        varying = self.scales > 0
-        return 2 * np.log(self.U.diagonal()[: len(varying)][varying] / self.scales[varying]).sum()
+        return log_determinant(self.U, self.scales, 1.0)
 
     def _substitute(self, B: Array, forward: bool, back: bool) -> Array:
         B = np.ascontiguousarray(B)
@@ -70,14 +69,9 @@ class Spectrum:
     For a factor R they come from its Gram matrix, and V stays implicit as (R * scales)ᵀ `vectors`.
     """
 
-    def __init__(self, scatter: Scatter, scales: Array) -> None:
-        self.scales, self.rows = scales, scatter.values if isinstance(scatter, Factor) else None
-        if isinstance(scatter, Factor):
-            matrix = gram(
-                scatter.values, np.arange(len(scatter.values)), np.zeros(len(scales)), scales
-            )
-        else:
-            matrix = scatter.values * scales * scales[:, None]
+    def __init__(self, scatter: Scatter, scales: Array, matrix: Array) -> None:
+        """`matrix` is the correlation matrix, or the scaled factor's Gram matrix."""
+        self.scales, self.rows = scales, scatter if isinstance(scatter, Factor) else None
         values, vectors = interruptible(lambda: np.linalg.eigh(matrix), len(matrix) ** 3 / 8)
         kept = values > NULL_EIGENVALUE * values.max(initial=0)
         self.values, self.vectors = values[kept], vectors[:, kept]
@@ -86,12 +80,12 @@ class Spectrum:
 
     def along(self, Z: Array) -> Array:
         """Z V."""
-        return (Z if self.rows is None else (Z * self.scales) @ self.rows.T) @ self.vectors
+        return (Z if self.rows is None else self.rows.scores(Z * self.scales)) @ self.vectors
 
     def combine(self, C: Array) -> Array:
         """C Vᵀ."""
         Z = C @ self.vectors.T
-        return Z if self.rows is None else (Z @ self.rows) * self.scales
+        return Z if self.rows is None else self.rows.mixtures(Z) * self.scales
 
 
 class Spectral(Whitening):
@@ -140,20 +134,24 @@ class Spectral(Whitening):
         return self.whiten_back(identity)
 
 
-class Explicit(Whitening):
-    """W given as a matrix."""
+class InSubspace(Whitening):
+    """W = directionsᵀ·rotation, where many whitenings share the `directions` (rank × d)."""
 
-    def __init__(self, W: Array, shrinkage: float, log_det: float) -> None:
-        self.W, self.shrinkage, self.log_det, self.rank = W, shrinkage, log_det, W.shape[1]
+    def __init__(
+        self, directions: Array, rotation: Array, shrinkage: float, log_det: float
+    ) -> None:
+        self.directions, self.rotation = directions, rotation
+        self.shrinkage, self.log_det, self.rank = shrinkage, log_det, len(rotation)
+        self.is_wide = directions.shape[1] > 2 * self.rank
 
     def whiten(self, B: Array) -> Array:
-        return B @ self.W
+        return B @ self.directions.T @ self.rotation
 
     def whiten_back(self, C: Array) -> Array:
-        return C @ self.W.T
+        return C @ self.rotation.T @ self.directions
 
     def basis(self) -> Array:
-        return self.W.T
+        return self.rotation.T @ self.directions
 
 
 class Decided(Whitening):

@@ -65,7 +65,7 @@ def _by_planes(
     # Rows are measured from their mean, so that an offset costs no digits.
     rows = tables.reshape(n_times, -1, d)
     mean, width = rows.mean(axis=(0, 1)), fits.scores.shape[-1]
-    facts, centres, planes = np.split(fits.facts[:, 0], [2, 2 + d], axis=-1)
+    facts, centres, planes = np.split(fits.facts[:, 0], [3, 3 + d], axis=-1)
     planes = planes.reshape(n_times, len(folds), width, d + 1)
     planes[..., d] += np.einsum("tfkj,tfj->tfk", planes[..., :d], mean - centres)
     tested = []
@@ -78,8 +78,8 @@ def _by_planes(
         for f, columns in enumerate(tested):
             some = as_block(planes[start:stop, f].reshape(-1, d + 1))
             spread_products(some, columns, d + 1, scores, folds.starts[f], folds.starts[f + 1])
-        separation, dof = (facts[start:stop, None, fit, k] for k in (0, 1))
-        return recipe.finish(scores, fits.counts[start:stop], fit, separation, dof)
+        by_row = [facts[start:stop, None, fit, k] for k in range(2 + recipe.needs_temperature)]
+        return recipe.finish(scores, fits.counts[start:stop], fit, *by_row)
 
     return test
 

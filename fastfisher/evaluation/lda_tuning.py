@@ -67,6 +67,6 @@ class LDACV(LinearDiscriminant):
         by_fold = enumerate(training_stats(data, search.folds, "pooled"))
         scores = search.scores(one_fold(*fold) for fold in by_fold)
         stats, chosen = gather(data), float(best_candidates(candidates, scores).max())
-        solution = PooledSolution(stats, settings._replace(shrinkage=chosen))
+        solution = PooledSolution(stats, settings._replace(shrinkage=chosen, tempered=True))
         self.shrinkages_, self.scores_ = candidates, scores
         return self._keep(stats, solution)

@@ -12,7 +12,7 @@ from ..inputs.training import TrainingData
 from ..kernels.blocks import as_block
 from ..kernels.jit import Array
 from ..kernels.leave_one_out import LEAST_REMAINDER, left_out_scores
-from ..kernels.solve import IF_NEEDED
+from ..kernels.policy import IF_NEEDED, Size, pooled_size, shrinkage_share
 from ..parallel import run_all
 from ..statistics.gather import gather
 from .folds import Folds
@@ -43,8 +43,15 @@ def in_closed_form(recipe: Recipe, data: TrainingData, folds: Folds) -> HeldOut 
         covariances, whitenings = solution.covariances.values(), solution.whitenings.values()
     else:
         covariances, whitenings = [solution.covariance], [solution.whitening]
-    heaviest = data.weights.max(initial=1.0)
-    shrinks = any(2 * c.n_varying > c.dof - heaviest for c in covariances)
+    if not stats.whole_weights and np.count_nonzero(data.weights % 1) == 1:
+        return None  # Without that row, the weights would be counts.
+    if np.count_nonzero(stats.counts) < 2:
+        return None
+    heaviest = data.weights.max(initial=1.0) if stats.whole_weights else 1.0
+    shrinks = any(
+        shrinkage_share(IF_NEEDED, c.n_varying, c.size._replace(dof=c.dof - heaviest))
+        for c in covariances
+    )
     if (shrinks and recipe.settings.shrinkage) or any(
         isinstance(whitening, Decided) or whitening.rank == 0 for whitening in whitenings
     ):
@@ -83,12 +90,10 @@ def _fits(
     return fit, codes, weights, left
 
 
-def _divisors(
-    weight: Any, rows: Any, lost: Array, n_classes: int, unbiased: bool
-) -> tuple[Array, Array]:
-    """The degrees of freedom and the divisor, once a row of weight `lost` has left."""
-    size = np.maximum(weight - lost, rows - (lost > 0))
-    return size - n_classes, (size - n_classes * unbiased) * (weight - lost) / size
+def _size_without(weight: Any, rows: Any, lost: Array, n_means: int, solution: Any) -> Size:
+    """The size of a scatter once a row of weight `lost` has left."""
+    whole, unbiased = solution.stats.whole_weights, solution.settings.unbiased
+    return pooled_size(weight - lost, rows - (lost > 0), n_means, whole, unbiased)
 
 
 def _pooled(recipe: Recipe, solution: PooledSolution, data: TrainingData) -> Any:
@@ -114,7 +119,7 @@ def _pooled(recipe: Recipe, solution: PooledSolution, data: TrainingData) -> Any
             *data.matrix.block(start, stop), *labels, model, (scores, separation, sound)
         )
         fit, _, lost, counts = _fits(solution, data, start, stop)
-        dof, divisor = (x.take(fit) for x in _divisors(*totals, lost, n_present, settings.unbiased))
+        dof, divisor = (x.take(fit) for x in _size_without(*totals, lost, n_present, solution)[:2])
         scores *= divisor[:, None]
         return recipe.finish(scores, counts, fit, separation * divisor, dof), sound
 
@@ -132,7 +137,7 @@ def _quadratic(recipe: Recipe, solution: Any, data: TrainingData) -> Any:
     def score(start: int, stop: int) -> tuple[HeldOut, Array]:
         fit, codes, lost, counts = _fits(solution, data, start, stop)
         weight = stats.counts[codes]
-        divisor = _divisors(weight, stats.rows[codes], lost, 1, settings.unbiased)[1]
+        divisor = _size_without(weight, stats.rows[codes], lost, 1, solution).divisor
         stretch, change = (weight / (weight - lost))[fit], (divisor / divisors[codes])[fit]
         distances = solution.distances.scores(data.matrix, start, stop)
         distances[:, ~present] = 0
@@ -140,7 +145,7 @@ def _quadratic(recipe: Recipe, solution: Any, data: TrainingData) -> Any:
         remainder = 1 - stretch * (lost / divisors[codes])[fit] * distances[own]
         distances[own] *= stretch**2 * change / remainder
         if settings.log_dets:
-            shrinking = np.log(remainder) - solution.dimensions * np.log(change)
+            shrinking = np.log(remainder) - solution.rank * np.log(change)
             distances += log_dets - shrinking[:, None] / present.sum()
             distances[own] += shrinking
         sound = (remainder > LEAST_REMAINDER) & (stretch < 1 / LEAST_REMAINDER)

@@ -55,9 +55,10 @@ def training_stats(data: TrainingData, folds: Folds, form: Form) -> Iterator[Cla
 
 
 def apply_solution(recipe: Recipe, solution: Any, rows: Matrix) -> HeldOut:
-    scores = posterior = apply_rule(recipe.model._rule_of(solution), np.asarray, rows)
-    if recipe.with_chances and recipe.settings.costs is not None:
-        posterior = apply_rule(solution.rule, np.asarray, rows)
+    rule = recipe.model._rule_of(solution)
+    scores = posterior = apply_rule(rule, np.asarray, rows)
+    if recipe.with_chances and solution.posterior is not rule:
+        posterior = apply_rule(solution.posterior, np.asarray, rows)
     return HeldOut.of(scores, posterior if recipe.with_chances else None)
 
 

@@ -48,21 +48,38 @@ class Recipe(NamedTuple):
         return self.selector is None and not self.settings.reduced and not is_absolute
 
     def finish(
-        self, scores: Array, counts: Array, fit: Array, separation: Any, dof: Any
+        self,
+        scores: Array,
+        counts: Array,
+        fit: Array,
+        separation: Any,
+        dof: Any,
+        temperature: Any = 1.0,
     ) -> HeldOut:
         """From log-likelihoods (..., rows, width). Row i's model had counts[..., fit[i], :]."""
         priors, costs = self.settings.priors_for(counts), self.settings.costs
+        before, after = self.settings.split_temperature(temperature)
         if isinstance(self.model, TwoClassDiscriminant):
             by_row = counts.take(fit, axis=-2), priors.take(fit, axis=-2)
-            gain, offset = self.model._from_log_ratio(*by_row, separation, dof)
+            gain, offset = self.model._from_log_ratio(*by_row, separation, dof, before)
             return HeldOut.of((gain * scores[..., 0] + offset)[..., None])
-        scores = scores + prior_offsets(priors).take(fit, axis=-2)
-        posterior = scores if self.with_chances else None
+        scores = _times(scores, before) + prior_offsets(priors).take(fit, axis=-2)
+        posterior = _times(scores, after)
         if costs is not None:
-            chances = probabilities(scores.reshape(-1, scores.shape[-1]))
+            chances = probabilities(posterior.reshape(-1, scores.shape[-1]))
             answerable = (counts > 0).take(fit, axis=-2)
             scores = cost_scores(chances.reshape(*scores.shape[:-1], -1), costs, answerable)
-        return HeldOut.of(np.ascontiguousarray(scores), posterior)
+        return HeldOut.of(np.ascontiguousarray(scores), posterior if self.with_chances else None)
+
+    @property
+    def needs_temperature(self) -> bool:
+        settings = self.settings
+        uses = self.with_chances or settings.priors is not None or settings.costs is not None
+        return settings.tempered and uses
+
+
+def _times(scores: Array, factor: Any) -> Array:
+    return scores if np.ndim(factor) == 0 else scores * factor[..., None]
 
 
 def _steps(model: Any) -> list:

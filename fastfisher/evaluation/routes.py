@@ -5,10 +5,13 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
 
 from ..inputs.matrix import Matrix
 from ..inputs.memory import require_memory
+from ..inputs.row_order import check_row_order
 from ..kernels.jit import Array
 from ..kernels.refit import gather_sets
 from ..parallel import run_in_waves, split, thread_count
@@ -41,6 +44,7 @@ def set_up(
             raise TypeError(
                 f"The model must be a scikit-learn classifier or pipeline, not {model!r}."
             )
+    check_row_order(y=y, groups=groups)
     task = read_task(X, y, sample_weight)
     size = len(task.classes)
     require_memory(2 * size * (size + 2 * len(task.codes)), f"Testing {size:,} classes", "Check y.")
@@ -51,6 +55,12 @@ def set_up(
 
 def held_out(model: Any, task: Task, folds: Folds, with_chances: bool = False) -> HeldOut:
     """What clones of `model`, fitted on each training fold, make of its test rows."""
+    if (
+        len(task.weights)
+        and get_config()["enable_metadata_routing"]
+        and isinstance(model, Pipeline)
+    ):
+        return refit_clones(model, task, folds)  # Each step says whether it takes the weights.
     if (svm := read_svm(model)) is not None:
         return from_warm_starts(svm, task.data, folds)
     if (recipe := read_recipe(model, task.classes, with_chances)) is None:

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..inputs.matrix import read_matrix
 from ..inputs.parameters import check_count, check_number
-from ..inputs.training import NO_WEIGHTS, require_two_classes
+from ..inputs.row_order import check_row_order
+from ..inputs.training import NO_WEIGHTS, require_learnable
 from ..kernels.jit import Array
 from ..parallel import run_all
 from .folds import Folds, read_folds
@@ -21,12 +22,11 @@ class Search:
     """The folds of one search, and the scores of its candidates."""
 
     def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
+        check_row_order(y=y, groups=groups)
         self.task: Task = read_task(read_matrix(X), y, sample_weight)
         self.data = self.task.data
-        require_two_classes(self.data.classes, self.data.class_weights())
-        self.folds: Folds = read_folds(
-            model.cv, self.data.codes[:, None], self.task.classes, self.task.codes, groups
-        )
+        require_learnable(self.data.classes, self.data.class_weights())
+        self.folds: Folds = read_folds(model.cv, X, self.task.classes, self.task.codes, groups)
         self.scoring = check_scoring(model.scoring, self.task, self.folds)
 
     def _score(self, result: HeldOut, rows: Array) -> float:

@@ -1,67 +1,67 @@
-"""One fit with a covariance for each class, inside the refit loop."""
+"""One fit with a covariance for each class, inside the batched loop."""
 
 import numpy as np
 
-from .blocks import add_row
-from .fold_moments import diagonal_of, in_range, moments, sizes
+from .blocks import add_row, scale_row
+from .fold_moments import Options, Sample, Total, diagonal_of, sample_moments, size_of
 from .jit import Array, helper
-from .solve import column_scales, factor_scatter, substitute
+from .merging import first_out_of_range
+from .policy import class_size, pooling_weights
+from .solve import column_scales, factor_scatter, log_determinant, substitute
 
 
 @helper
-def quadratic_fold(
-    X: Array,
-    train: Array,
-    codes: Array,
-    weights: Array,
-    test: Array,
-    model: tuple,
-    total: tuple,
-    out: tuple,
-) -> bool:
+def _class_of(sample: Sample, k: int) -> Sample:
+    """The rows of class k, as a sample of one class."""
+    n, is_weighted = len(sample.rows), len(sample.weights) > 0
+    index, weights, count = np.empty(n + 1, np.intp), np.empty(n + 1), 0
+    for i in range(n):
+        index[count] = sample.rows[i]
+        if is_weighted:
+            weights[count] = sample.weights[i]
+        count += sample.codes[i] == k
+    codes, weights = np.zeros(count, sample.codes.dtype), weights[: count * is_weighted]
+    return Sample(sample.X, index[:count], codes, weights, sample.whole_weights, 1)
+
+
+@helper
+def quadratic_fold(sample: Sample, total: Total, test: Array, options: Options, out: tuple) -> bool:
     """The scores are each class's squared distance, plus its log-determinant if the model says."""
-    _, shrinkage, unbiased, pooling, log_dets = model
-    scores, fold_counts, _ = out
-    n, d, n_classes = len(train), X.shape[1], len(fold_counts)
-    counts, members, means, pooled = moments(X, train, codes, weights, n_classes, pooling > 0)
-    pooled_dof, pooled_divisor = sizes(counts, members, unbiased)
-    rows, own_weights, gaps = np.empty(n, np.intp), np.empty(len(weights)), np.empty((len(test), d))
-    mean_log_det = 0.0
+    scores, counts, _ = out
+    X, d, n_classes, pooling = sample.X, sample.X.shape[1], sample.n_classes, options.pooling
+    pooled = sample_moments(sample, pooling > 0)
+    pooled_size = size_of(pooled, sample.whole_weights, options.unbiased)[0]
+    gaps, mean_log_det = np.empty((len(test), d)), 0.0
     for k in range(n_classes):
-        fold_counts[k], count = counts[k], 0
-        for i in range(n):
-            rows[count] = train[i]
-            if len(weights):
-                own_weights[count] = weights[i]
-            count += codes[i] == k and count < n - 1
-        if members[k] < 2 or count == n - 1:
+        counts[k] = pooled.counts[k]
+        if pooled.n_rows[k] < 2:
             return False
-        own = moments(X, rows[:count], np.zeros(count, codes.dtype), own_weights[:count], 1, True)
-        (dof, divisor), scatter = sizes(own[0], own[1], unbiased), own[3]
-        for j in range(d if pooling > 0 else 0):
-            add_row(scatter, j, -pooling, scatter, j, j, d)
-            add_row(scatter, j, pooling * divisor / pooled_divisor, pooled, j, j, d)
-        diagonal = diagonal_of(scatter, d)
-        scales, _, p, _ = column_scales(diagonal, own[2], own[0])
-        U, _, sound = factor_scatter(
-            scatter, scales, p, shrinkage, pooled_dof if pooling > 0 else dof
+        own = sample_moments(_class_of(sample, k), True)
+        size = class_size(
+            counts[k], own.n_rows[0], sample.whole_weights, options.unbiased, pooling, pooled_size
         )
-        if p < d or not sound or not in_range(diagonal):
+        own_weight, pooled_weight = pooling_weights(pooling, size, pooled_size)
+        for j in range(d if pooling > 0 else 0):
+            scale_row(own.scatter, j, own_weight, d)
+            add_row(own.scatter, j, pooled_weight, pooled.scatter, j, j, d)
+        diagonal = diagonal_of(own.scatter, d)
+        scaling = column_scales(diagonal, own.means, own.counts)
+        U, _, _, _, ok = factor_scatter(own.scatter, scaling, size, options.shrinkage)
+        if scaling.n_varying < d or not ok or first_out_of_range(diagonal, own.means) >= 0:
             return False
-        log_det = -d * np.log(divisor)
-        for j in range(d):
-            log_det += 2 * np.log(U[j, j] / scales[j])
-            for i in range(len(test)):
-                gaps[i, j] = X[test[i], j] - means[k, j]
-        white = substitute(U, scales, gaps, sound, not sound)
+        log_det = log_determinant(U, scaling.within, size.divisor) if options.log_dets else 0.0
+        for i in range(len(test)):
+            for j in range(d):
+                gaps[i, j] = X[test[i], j] - own.means[0, j]
+        white = substitute(U, scaling.within, gaps, ok, not ok)  # Literals would compile it anew.
         for i in range(len(test)):
             squares = 0.0
             for j in range(d):
                 squares += white[i, j] * white[i, j]
-            scores[i, k] = divisor * squares + log_dets * log_det
+            scores[i, k] = size.divisor * squares + log_det
             if not scores[i, k] < np.inf:
                 return False
-        mean_log_det += log_dets * log_det / n_classes
+        mean_log_det += log_det / n_classes
     for i in range(len(test)):
         for k in range(n_classes):
             scores[i, k] -= mean_log_det

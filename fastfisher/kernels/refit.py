@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .fold_pooled import pooled_fold, total_moments
+from .fold_moments import Options, Sample, Total, total_moments
+from .fold_pooled import pooled_fold
 from .fold_quadratic import quadratic_fold
 from .jit import Array, helper, kernel
+from .policy import all_whole
 
 
 @kernel
@@ -30,14 +32,14 @@ def _loop_over(one_fold: Callable[..., bool]) -> Callable[..., None]:
         labelings: Array,
         weights: Array,
         folds: tuple,
-        model: tuple,
+        options: Options,
         out: tuple,
     ) -> None:
         """Fit every set of columns, under every labeling, on every fold, and score its test rows.
 
         `tables` and `starts` are as in `gather_sets`. `folds` is (train, its starts, test, its
         starts), with no `train` if each fold trains on all other rows. `out` is the scores, class
-        counts, (separation, degrees of freedom) and soundness, by set, labeling and row or fold.
+        counts, (separation, dof, temperature) and soundness, by set, labeling and row or fold.
         A fit that is not sound, such as a singular one, is left to the caller.
         """
         trains, train_starts, tests, test_starts = folds
@@ -52,11 +54,13 @@ def _loop_over(one_fold: Callable[..., bool]) -> Callable[..., None]:
             kept = np.empty(len(train) if len(weights) else 0)
             for i in range(len(kept)):
                 kept[i] = weights[train[i]]
+            whole_weights = all_whole(kept)
             for s in range(len(starts) - 1):
                 first, last = n * (starts[s] - starts[0]), n * (starts[s + 1] - starts[0])
                 X = tables[first:last].reshape((n, -1))
                 shared = len(labelings) > 2 and X.shape[1] < len(train)
-                total = total_moments(X, train, kept) if shared else (nothing, nothing, nothing)
+                sample = Sample(X, train, codes, kept, whole_weights, counts.shape[-1])
+                total = total_moments(sample) if shared else Total(nothing, nothing, nothing)
                 for b in range(len(labelings)):
                     for i in range(len(train)):
                         codes[i] = labelings[b, train[i]]
@@ -65,7 +69,7 @@ def _loop_over(one_fold: Callable[..., bool]) -> Callable[..., None]:
                         counts[s, b, f],
                         facts[s, b, f],
                     )
-                    sound[s, b, f] = one_fold(X, train, codes, kept, test, model, total, into)
+                    sound[s, b, f] = one_fold(sample, total, test, options, into)
 
     refit.__qualname__ = f"refit_{one_fold.__name__}"
     return kernel(refit)

@@ -2,18 +2,20 @@
 
 import numpy as np
 
-from .blocks import TILE_COLUMNS, add_row, add_tiles
-from .jit import Array, helper
+from .blocks import TILE_COLUMNS, add_row, add_tiles, new_block
+from .jit import Array, helper, inlined
 from .simd import LANES, any_layout, load, splat, store, total
 
 
 @helper
-def cholesky(U: Array, d: int, least_pivot: float) -> bool:
-    """Replace a block's upper triangle by U, where UᵀU is what it held; False if a pivot is small.
+def cholesky_past_gaps(U: Array, d: int, least_pivot: float, pivots: Array) -> int:
+    """Replace a block's upper triangle by U, where UᵀU is what it held, and fill in the `pivots`.
 
-    Entries below the diagonal become zero wherever a vector reaches them.
+    A row whose pivot is small becomes the identity's, and these are counted. If `pivots` is empty,
+    the first of them ends the work. Entries below the diagonal become zero wherever a vector
+    reaches them.
     """
-    transposed = any_layout(U.T)
+    transposed, n_small = any_layout(U.T), 0
     for top in range(0, d, TILE_COLUMNS):
         bottom = min(top + TILE_COLUMNS, d)
         if top > 0:
@@ -22,9 +24,13 @@ def cholesky(U: Array, d: int, least_pivot: float) -> bool:
             pivot = U[i, i]
             for k in range(top, i):
                 pivot -= U[k, i] * U[k, i]
-            if not pivot > least_pivot:
-                return False
-            scale = splat(1.0 / np.sqrt(pivot))
+            is_small = not pivot > least_pivot
+            n_small += is_small
+            if len(pivots):
+                pivots[i] = pivot
+            elif is_small:
+                return n_small
+            scale = splat(0.0 if is_small else 1.0 / np.sqrt(pivot))
             for j in range(top, d, TILE_COLUMNS):
                 left, right = load(U, i, j), load(U, i, j + LANES)
                 for k in range(top, i):
@@ -35,7 +41,30 @@ def cholesky(U: Array, d: int, least_pivot: float) -> bool:
                 store(U, i, j + LANES, right * scale)
             for j in range(top, i):
                 U[i, j] = 0.0
-    return True
+            if is_small:
+                U[i, i] = 1.0
+    return n_small
+
+
+@inlined
+def cholesky(U: Array, d: int, least_pivot: float) -> bool:
+    """Factorise a block in place, as far as its first small pivot. False if there is one."""
+    return cholesky_past_gaps(U, d, least_pivot, U[0, :0]) == 0
+
+
+@helper
+def inverse_size(U: Array, d: int) -> float:
+    """About the largest eigenvalue of (UᵀU)⁻¹: ‖b U⁻¹‖², with b's signs chosen to make it grow.
+
+    Pivots alone miss a null direction whose last entry is small, as with shares that sum to one.
+    """
+    sums, squares = new_block(1, d), 0.0
+    for j in range(d):
+        entry = 1.0 + (j * 0.618034) % 1.0  # Unequal, so that they cannot cancel exactly.
+        value = (sums[0, j] + np.copysign(entry, sums[0, j])) / U[j, j]
+        add_row(sums, 0, -value, U, j, j, d)
+        squares += value * value
+    return squares
 
 
 @helper

@@ -12,6 +12,7 @@ from ..inputs.arrays import comes_from, is_dask, object_array, refuse_lazy
 from ..inputs.columns import are_text, check_input_features, feature_labels
 from ..inputs.frames import column_list, has_sparse_columns, is_arrow, is_frame
 from ..inputs.parameters import check_count
+from ..inputs.training import require_two_classes
 from ..kernels.jit import Array
 from ..kernels.solve import column_scales
 from ..kernels.subsets import LEAST_RATIO
@@ -88,6 +89,7 @@ class Scatters:
     def __init__(self, stats: ClassStats) -> None:
         if not isinstance(stats, ClassStats):
             raise TypeError(f"stats must be a ClassStats, not {type(stats).__name__}.")
+        require_two_classes(stats.classes, stats.counts)
         self.dof = pooled_covariance(stats).dof
         self.within, self.between = stats.within, stats.between_rows()
         within = self.within.diagonal()

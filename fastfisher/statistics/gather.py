@@ -11,6 +11,7 @@ from ..inputs.training import TrainingData
 from ..kernels.jit import Array
 from ..kernels.labels import group_by_code
 from ..kernels.moments import class_moments, sparse_moments
+from ..kernels.policy import all_whole
 from ..kernels.wide import centre_columns
 from ..parallel import run_all, run_in_waves, split
 from .scatter import MOST_FOR_KERNEL, Diagonal, Factor, Full, Scatter, no_scatter
@@ -50,6 +51,7 @@ def gather(data: TrainingData, form: Form = "pooled") -> ClassStats:
         stats = stats.merge(other)
     if (column := stats.first_bad_column()) >= 0:
         data.matrix.raise_not_finite(column)
+    stats.whole_weights = len(data.weights) == 0 or all_whole(data.weights)
     return stats
 
 

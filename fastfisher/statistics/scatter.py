@@ -60,6 +60,19 @@ class Factor:
     def column(self, j: int) -> Array:
         return self.values[:, j] @ self.values
 
+    def gram(self, scales: Array) -> Array:
+        """The inner products of the rows, once their columns are scaled."""
+        n, d = self.values.shape
+        return gram(self.values, np.arange(n), np.zeros(d), scales)
+
+    def scores(self, axes: Array) -> Array:
+        """axes Rᵀ."""
+        return axes @ self.values.T
+
+    def mixtures(self, amounts: Array) -> Array:
+        """amounts R."""
+        return amounts @ self.values
+
     def matrix(self) -> Array:
         n, d = self.values.shape
         require_memory(
@@ -75,15 +88,42 @@ class Factor:
         return Factor(self.values * np.sqrt(factor))
 
     def times(self, B: Array) -> Array:
-        return self.values.T @ (self.values @ B)
+        return self.mixtures(self.scores(B.T)).T
 
     def project(self, axes: Array) -> Array:
-        scores = self.values @ axes.T
-        return scores.T @ scores
+        scores = self.scores(axes)
+        return scores @ scores.T
 
     def compact(self) -> "Full | Factor":
         """Whichever form is smaller."""
         return self if len(self.values) < self.values.shape[1] else Full(self.matrix())
+
+
+class Reweighted(Factor):
+    """Another factor's rows, each times its own number. Many such share one copy of the rows.
+
+    It serves as a covariance, and is not merged, cut or stored.
+    """
+
+    __slots__ = ("row_scales",)
+
+    def __init__(self, values: Array, row_scales: Array) -> None:
+        self.values, self.row_scales = values, row_scales
+
+    def diagonal(self) -> Array:
+        return np.einsum("i,ij,ij->j", self.row_scales**2, self.values, self.values)
+
+    def gram(self, scales: Array) -> Array:
+        return super().gram(scales) * self.row_scales * self.row_scales[:, None]
+
+    def scores(self, axes: Array) -> Array:
+        return super().scores(axes) * self.row_scales
+
+    def mixtures(self, amounts: Array) -> Array:
+        return super().mixtures(amounts * self.row_scales)
+
+    def matrix(self) -> Array:
+        return Factor(self.values * self.row_scales[:, None]).matrix()
 
 
 class Diagonal:

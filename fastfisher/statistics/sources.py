@@ -24,7 +24,7 @@ def class_stats(X: Any, y: Any, sample_weight: Any = None, per_class: bool = Fal
     X : array, frame, sparse matrix, memory map or Dask collection of shape (n, d)
     y : labels of shape (n,)
     sample_weight : shape (n,), optional
-        A weight counts as that many copies of its row.
+        Whole numbers count as that many copies of a row. Other weights are relative.
     per_class : bool
         Keep each class's own scatter, as QDA and Box's M need.
     """

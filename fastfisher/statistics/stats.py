@@ -11,6 +11,7 @@ from ..inputs.labels import union_of_classes
 from ..inputs.matrix import Matrix, raise_out_of_range
 from ..kernels.jit import Array
 from ..kernels.merging import first_out_of_range, merge_means
+from ..kernels.policy import sample_size
 from .scatter import Factor, Scatter, combine, no_scatter
 
 
@@ -30,6 +31,8 @@ class ClassStats:
     class_scatters : ndarray of shape (K, d, d)
         Only with `per_class=True`.
     feature_names : ndarray of shape (d,), or None
+    whole_weights : bool
+        Whether every weight was a whole number, and so a count. Other weights are relative.
     """
 
     classes: Array
@@ -39,6 +42,17 @@ class ClassStats:
     scatters: list[Scatter]  # One a class if `per_class`, and otherwise only their sum.
     per_class: bool = False
     feature_names: Array | None = None
+    whole_weights: bool = True
+
+    def __post_init__(self) -> None:
+        # Models and sums share these arrays, so nobody may write to them.
+        for array in (self.classes, self.counts, self.rows, self.means, self.feature_names):
+            if array is not None:
+                array.setflags(write=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self.__post_init__()
 
     @property
     def n_features(self) -> int:
@@ -54,7 +68,7 @@ class ClassStats:
 
     @property
     def within_scatter(self) -> Array:
-        return self.within.matrix()
+        return np.array(self.within.matrix())
 
     @property
     def between_scatter(self) -> Array:
@@ -82,15 +96,15 @@ class ClassStats:
         """The scatter about the grand mean."""
         return combine([self.within], self.between_rows())
 
-    def sample_size(self, k: int | None = None) -> tuple[float, float]:
-        """The rows that the weights stand for, in class k or in all, and their ratio to the
-        weights. Weights that total less than their number of rows are scaled up to it."""
-        if k is None:
-            weight, rows = sum(self.counts.tolist()), sum(self.rows.tolist())
-        else:
-            weight, rows = float(self.counts[k]), int(self.rows[k])
-        size = max(weight, float(rows))
-        return size, size / weight
+    @property
+    def class_sizes(self) -> Array:
+        """The number of rows that each class's weights stand for."""
+        return sample_size(self.counts, self.rows, self.whole_weights)
+
+    @property
+    def sample_size(self) -> float:
+        """The number of rows that all the weights stand for."""
+        return float(sample_size(self.counts.sum(), self.rows.sum(), self.whole_weights))
 
     def select(self, columns: Array) -> "ClassStats":
         """The statistics of those columns alone."""
@@ -120,8 +134,8 @@ class ClassStats:
             known = dict(zip(places, scatters, strict=True))
             scatters = [known.get(k, no_scatter(self.n_features)) for k in range(len(classes))]
         counts, rows, means = map(spread, (self.counts, self.rows, self.means))
-        return ClassStats(
-            classes, counts, rows, means, scatters, self.per_class, self.feature_names
+        return replace(
+            self, classes=classes, counts=counts, rows=rows, means=means, scatters=scatters
         )
 
     def first_bad_column(self) -> int:
@@ -141,7 +155,8 @@ class ClassStats:
             scatters = [combine([self.scatters[0], other.scatters[0]], gains)]
         names = other.feature_names if self.feature_names is None else self.feature_names
         counts, rows = self.counts + other.counts, self.rows + other.rows
-        return ClassStats(self.classes, counts, rows, means, scatters, self.per_class, names)
+        whole = self.whole_weights and other.whole_weights
+        return ClassStats(self.classes, counts, rows, means, scatters, self.per_class, names, whole)
 
     def __add__(self, other: Any) -> "ClassStats":
         if not isinstance(other, ClassStats):

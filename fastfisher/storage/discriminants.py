@@ -1,23 +1,31 @@
 """The stored state of class statistics and of the discriminants."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from ..discriminant.base import Discriminant
+from ..discriminant.covariance import Covariance
+from ..discriminant.lda import LDA
+from ..discriminant.mahalanobis import MahalanobisClassifier
 from ..discriminant.pooled import PooledSolution
+from ..discriminant.qda import QDA
 from ..discriminant.quadratic import QuadraticSolution
 from ..discriminant.regression import RegressionClassifier, RegressionSolution
 from ..discriminant.settings import Settings, read_costs
 from ..evaluation.lda_tuning import LDACV
 from ..inputs.parameters import check_count, check_flag, check_number
+from ..kernels.policy import IF_NEEDED
 from ..statistics.scatter import Factor, Full, Scatter
 from ..statistics.stats import ClassStats
 from .fields import checked, checked_labels, checked_names, restore_rule, rule_state
 
 
 def stats_state(stats: ClassStats) -> dict[str, Any]:
-    names = ["classes", "counts", "rows", "means", "per_class", "feature_names"]
+    names = ["classes", "counts", "rows", "means", "per_class", "feature_names", "whole_weights"]
     scatters = [{"factor" if isinstance(s, Factor) else "matrix": s.values} for s in stats.scatters]
     return {name: getattr(stats, name) for name in names} | {"scatters": scatters}
 
@@ -36,60 +44,66 @@ def restore_stats(state: dict[str, Any], version: int) -> ClassStats:
     if not means.size or len(scatters) != (size if per_class else 1) or min(*counts, *rows) < 0:
         raise ValueError("the statistics are inconsistent")
     classes = checked_labels(state["classes"], size)
-    return ClassStats(classes, counts, rows, means, scatters, per_class, checked_names(state, d))
+    # Format 1 did not say, and the classes' totals are the only trace.
+    whole = not (counts % 1).any() if version == 1 else state["whole_weights"]
+    names, whole = checked_names(state, d), check_flag("whole_weights", whole)
+    return ClassStats(classes, counts, rows, means, scatters, per_class, names, whole)
 
 
 def _solution_state(solution: Any) -> dict[str, Any]:
     """The choices made in fitting, so that a later change in how they are made alters nothing."""
     if isinstance(solution, RegressionSolution):
         return {"targets": solution.targets, "rule": rule_state(solution.rule)}
-    names = ["costs", "unbiased", "pooling", "log_dets", "n_axes", "reduced"]
+    names = ["costs", "unbiased", "pooling", "log_dets", "n_axes", "reduced", "chi_square"]
     state = {name: getattr(solution.settings, name) for name in names}
-    state |= {"priors": solution.priors, "shrinkage": solution.shrinkage}
+    is_linear = isinstance(solution, PooledSolution)
     return state | {
-        "rule": rule_state(solution.rule) if isinstance(solution, PooledSolution) else None
+        "priors": solution.priors,
+        "priors_given": solution.settings.priors is not None,
+        "shrinkage": solution.shrinkage,
+        "temperature": solution.temperature if is_linear else 1.0,
+        "rule": rule_state(solution.rule) if is_linear else None,
     }
 
 
 def _restore_solution(model: Any, state: dict[str, Any], stats: ClassStats) -> Any:
-    size = len(stats.classes)
+    n_classes = len(stats.classes)
     solution: PooledSolution | RegressionSolution
     if isinstance(model, RegressionClassifier):
         model._require_two(stats.classes)
         solution = RegressionSolution(stats, checked(state["targets"], 2), 0.0)
     else:
+        priors = np.abs(checked(state["priors"], n_classes))
         settings = Settings(
             0.0,
-            np.abs(checked(state["priors"], size)),
+            priors if check_flag("priors_given", state["priors_given"]) else None,
             read_costs(state["costs"], stats.classes),
             check_flag("unbiased", state["unbiased"]),
             check_number("pooling", state["pooling"], 0, 1, "[]"),
             check_flag("log_dets", state["log_dets"]),
             None if state["n_axes"] is None else check_count("n_axes", state["n_axes"]),
             check_flag("reduced", state["reduced"]),
+            chi_square=check_flag("chi_square", state["chi_square"]),
         )
         if state["rule"] is None:
             stats.require_per_class("QDA")
-            shrinkages = checked(state["shrinkage"], size).clip(0, 1)
+            shrinkages = checked(state["shrinkage"], n_classes).clip(0, 1)
             return QuadraticSolution(stats, settings, ("an undamaged file",) * 2, shrinkages)
         shrinkage = check_number("shrinkage", state["shrinkage"], 0, 1, "[]")
         solution = PooledSolution(stats, settings._replace(shrinkage=shrinkage))
+        solution.temperature = check_number("temperature", state["temperature"], 0, 1, "(]")
     solution.rule = restore_rule(state["rule"], solution.rule.width, stats.n_features)
     return solution
 
 
 def discriminant_state(model: Discriminant) -> dict[str, Any]:
-    solution = vars(model).get("_solution")  # After partial_fit there may be none yet.
-    state = (
-        {"shrinkages_": model.shrinkages_, "scores_": model.scores_}
-        if isinstance(model, LDACV)
-        else {}
-    )
-    return state | {
-        "declared": model._classes_declared,
-        "stats": model._stats,
-        "solution": solution and _solution_state(solution),
-    }
+    state = {"declared": model._classes_declared, "stats": model._stats}
+    if isinstance(model, LDACV):
+        state |= {"shrinkages_": model.shrinkages_, "scores_": model.scores_}
+    try:  # What partial_fit has left unsolved is solved now, by today's defaults.
+        return state | {"solution": _solution_state(model._solution), "unsolved": None}
+    except ValueError:  # It needs more batches.
+        return state | {"solution": None, "unsolved": model._unsolved}
 
 
 def restore_discriminant(model: Discriminant, state: dict[str, Any]) -> None:
@@ -97,9 +111,43 @@ def restore_discriminant(model: Discriminant, state: dict[str, Any]) -> None:
         model.shrinkages_, model.scores_ = state["shrinkages_"], state["scores_"]
     if not isinstance(stats := state["stats"], ClassStats):
         raise ValueError("the statistics are missing")
-    solution = state["solution"] and _restore_solution(model, state["solution"], stats)
-    model._keep(stats, solution or None, bool(state["declared"]))
+    stored = state["solution"]
+    if stored is None and type(state["unsolved"]) is not type(model):
+        raise ValueError("the solution is missing")
+    solution = None if stored is None else _restore_solution(model, stored, stats)
+    model._keep(stats, solution, bool(state["declared"]), state["unsolved"])
 
 
 def upgrade_discriminant(name: str, parameters: dict[str, Any], state: dict | None) -> None:
     """From format 1 to 2, in place."""
+    if state is None:
+        return
+    # All weights were counts, unless they totalled less than their rows.
+    state["stats"], state["unsolved"] = replace(state["stats"], whole_weights=True), None
+    if state["solution"] is None:
+        kinds = {kind.__name__: kind for kind in (LDA, QDA, MahalanobisClassifier)}
+        model = state["unsolved"] = kinds[name](**parameters)
+        with suppress(ValueError):  # It needs more batches, and had no outputs.
+            state["solution"] = _solution_state(_solve_as_format_1(model, state["stats"]))
+    if state["solution"] is not None:
+        state["solution"] |= {"priors_given": True, "temperature": 1.0, "chi_square": True}
+
+
+def _solve_as_format_1(model: Any, stats: ClassStats) -> PooledSolution | QuadraticSolution:
+    """Nothing was tempered, and "if_needed" was "auto" under two degrees of freedom a column."""
+    settings = model._settings(stats.classes)._replace(tempered=False)
+    is_if_needed = settings.shrinkage == IF_NEEDED
+    if is_if_needed:
+        model = clone(model).set_params(shrinkage="auto")
+    solution = model._solve(stats)
+
+    def shrinks(covariance: Covariance) -> bool:
+        return not is_if_needed or 2 * covariance.n_varying > covariance.dof
+
+    if isinstance(solution, PooledSolution):
+        shrinkage = solution.shrinkage if shrinks(solution.covariance) else 0.0
+        return PooledSolution(stats, settings._replace(shrinkage=shrinkage))
+    shrinkages = np.zeros(len(stats.classes))
+    for k, covariance in solution.covariances.items():
+        shrinkages[k] = solution.shrinkage[k] if shrinks(covariance) else 0.0
+    return QuadraticSolution(stats, settings, solution.remedies, shrinkages)

@@ -2,6 +2,7 @@
 
 import tracemalloc
 import warnings
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -220,3 +221,22 @@ def test_sparse_pandas_frame_is_not_made_dense():
 
     assert_allclose(scores(frame), scores(X), atol=5e-3)
     assert peak_bytes(lambda: scores(frame)) < peak_bytes(lambda: scores(X)) + 8 * n * d / 4
+
+
+def test_editing_the_returned_scatter_leaves_the_statistics():
+    X, y = sample(9, 100, 4)
+    stats = ff.class_stats(X, y)
+
+    with suppress(ValueError):  # Read-only is as good as a copy.
+        scatter = stats.within_scatter
+        scatter /= 98
+
+    assert_allclose(ff.LDA().fit_stats(stats).predict_proba(X), lda_chances(X, y, X), atol=1e-9)
+
+
+def test_set_params_after_partial_fit_waits_for_the_next_fit():
+    X, y = sample(11, 100, 4)
+
+    model = ff.LDA().partial_fit(X, y).set_params(priors=[0.99, 0.01])
+
+    assert_allclose(model.predict_proba(X), lda_chances(X, y, X), atol=1e-9)

@@ -5,8 +5,10 @@ import shutil
 import subprocess
 import sys
 import textwrap
+import tracemalloc
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import fastfisher as ff
@@ -217,3 +219,41 @@ def test_memory_limits_are_found_in_both_kinds_of_control_group(group, mount, li
         (tmp_path / name).write_text(text + "\n")
 
     assert min(cgroup_limits(tmp_path)) == 700
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("look", [dir, lambda m: m._repr_mimebundle_()], ids=["dir", "notebook"])
+def test_looking_at_a_wide_model_builds_no_covariance(look):
+    X, y = np.random.default_rng(0).standard_normal((40, 4000)), np.arange(40) % 2
+    look(ff.LDA().fit(X[:, :50], y))  # Imports are not counted.
+    model = ff.LDA().fit(X, y)
+
+    assert peak_bytes(lambda: look(model)) < 8 * 4000**2 / 8
+
+
+def test_looking_at_a_model_that_has_seen_one_class_does_not_raise():
+    X = np.random.default_rng(1).standard_normal((10, 3))
+    model = ff.LDA().partial_fit(X, np.zeros(10, int), classes=[0, 1])
+
+    assert "predict" in dir(model)
+    assert "LDA" in model._repr_mimebundle_()["text/html"]
+
+
+def test_wide_qda_with_pooling_keeps_one_copy_of_the_rows():
+    n, d, rng = 150, 6000, np.random.default_rng(2)
+    y = np.arange(n) % 30
+    X = rng.standard_normal((n, d)) + rng.standard_normal((30, d))[y]
+    model = ff.QDA(pooling=0.1).fit(X[:, :300], y)  # Compilation is not counted.
+
+    peak = peak_bytes(lambda: model.fit(X, y))
+
+    assert peak < 8 * 8 * (n * d + 4 * n**2)  # Eight times what the docs state.
+    assert model.score(X[:30], y[:30]) == 1
