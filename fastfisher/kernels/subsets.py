@@ -9,7 +9,10 @@ from .blocks import new_block
 from .jit import Array, helper, inlined, kernel
 from .simd import LANES, load, splat, store
 
-COLLINEAR = 1e-9  # A column of which others leave less than this share of variance adds nothing.
+# A column adds nothing if the others leave less of its variance than this share, times
+# 1 + |its coefficients on them|². Rounding in what they leave grows by that same factor.
+COLLINEAR = 1e-9
+_ROUNDING = 1e-14  # A share of variance that cannot be told from none.
 LEAST_RATIO = 1e-13  # No one column shrinks lambda by more than this factor.
 _TIE = 1 - 1e-11  # A subset must beat the best by more than rounding.
 
@@ -46,10 +49,10 @@ def _absorb(A: Array, L: Array, residuals: Array, done: int, j: int, width: int)
     L holds the `done` rows so far, and `residuals` (2 rows) the diagonals that they leave.
     """
     total = residuals[1, j]
-    ratio = _ratio(residuals[0, j], total) if total > 1e-3 * COLLINEAR else 1.0
+    ratio = _ratio(residuals[0, j], total) if total > _ROUNDING else 1.0
     for m in range(2):
         pivot = total * ratio if m == 0 else total
-        scale = splat(1.0 / np.sqrt(pivot) if total > 1e-3 * COLLINEAR else 0.0)
+        scale = splat(1.0 / np.sqrt(pivot) if total > _ROUNDING else 0.0)
         for c in range(0, width, LANES):
             row = load(A, 2 * j + m, c)
             for k in range(done):
@@ -67,31 +70,73 @@ def _restart(A: Array, residuals: Array, start: int, stop: int) -> None:
 
 
 @helper
-def _offer(best: Array, members: Array, path: Array, size: int, wilks: float) -> None:
+def _wilks_afresh(pair: Array, offsets: Array, items: Array) -> float:
+    """Lambda of those items without their collinear columns, or infinity if one has no other."""
+    width = 0
+    for item in items:
+        width += offsets[item + 1] - offsets[item]
+    L, beta, kept = np.empty((2, width, width)), np.empty(width), np.empty(width, np.intp)
+    wilks, rank = 1.0, 0
+    for item in items:
+        before = rank
+        for j in range(offsets[item], offsets[item + 1]):
+            within, total = pair[0, j, j], pair[1, j, j]
+            for i in range(rank):
+                w, t = pair[0, j, kept[i]], pair[1, j, kept[i]]
+                for k in range(i):
+                    w, t = w - L[0, i, k] * L[0, rank, k], t - L[1, i, k] * L[1, rank, k]
+                w, t = w / L[0, i, i], t / L[1, i, i]
+                L[0, rank, i], L[1, rank, i], beta[i] = w, t, t
+                within, total = within - w * w, total - t * t
+            growth = 1.0
+            for i in range(rank - 1, -1, -1):
+                coefficient = beta[i] / L[1, i, i]
+                growth += coefficient * coefficient
+                for k in range(i):
+                    beta[k] -= coefficient * L[1, i, k]
+            if total > COLLINEAR * growth:
+                ratio = _ratio(within, total)
+                L[0, rank, rank], L[1, rank, rank] = np.sqrt(ratio * total), np.sqrt(total)
+                kept[rank] = j
+                wilks, rank = wilks * ratio, rank + 1
+        if rank == before:
+            return np.inf
+    return wilks
+
+
+@helper
+def _offer(record: tuple, path: Array, size: int) -> float:
+    """Keep path[:size] if it is the best of its size. Returns its lambda.
+
+    The search sees only bare pivots, so what looks like a gain there may be rounding.
+    """
+    best, members, pair, offsets = record
+    wilks = _wilks_afresh(pair, offsets, path[:size])
     if wilks < _TIE * best[size]:
         best[size] = wilks
         for k in range(size):
             members[size, k] = path[k]
+    return wilks
 
 
 @helper
 def _offer_pairs(
-    A: Array, residuals: Array, items: Array, wilks: float, depth: int, path: Array, found: tuple
+    A: Array, residuals: Array, items: Array, wilks: float, depth: int, path: Array, record: tuple
 ) -> None:
     """Try every pair of single columns, from the diagonals and one row at a time."""
-    best, members = found
-    m = len(items)
+    best, m = record[0], len(items)
     for i in range(m - 1):
         if residuals[1, i] > COLLINEAR:
             first = _ratio(residuals[0, i], residuals[1, i])
             to_w, to_t = 1.0 / (first * residuals[1, i]), 1.0 / residuals[1, i]
-            bar = best[depth + 2] / (wilks * first)
+            bar = _TIE * best[depth + 2] / (wilks * first)
             for j in range(np.uintp(i + 1), np.uintp(m)):
                 w, t = A[np.uintp(2 * i), j], A[np.uintp(2 * i + 1), j]
                 within, total = residuals[0, j] - w * w * to_w, residuals[1, j] - t * t * to_t
                 if within < bar * total and total > COLLINEAR:
                     path[depth], path[depth + 1] = items[i], items[j]
-                    _offer(best, members, path, depth + 2, wilks * first * _ratio(within, total))
+                    if wilks * first * _ratio(within, total) < _TIE * best[depth + 2]:
+                        _offer(record, path, depth + 2)
 
 
 @helper
@@ -121,6 +166,8 @@ def _order_and_bound(
                 weakest, most = k, ratio
         order[place], order[weakest] = order[weakest], order[place]
         for j in range(starts[order[place]], starts[order[place] + 1] if bound > 0 else 0):
+            if _ROUNDING < abs(residuals[1, j]) and residuals[1, j] <= COLLINEAR:
+                bound = 0.0  # Neither redundant for certain nor safe to divide by.
             bound *= _absorb(A, L, residuals, done, j, width)
             done += 1
         bound = bounds[place] = bound if bound > floor else 0.0
@@ -153,6 +200,10 @@ def search_subsets(
         np.empty(n_items, np.intp),
     )
     gains, columns = np.empty(n_items), np.empty(d, np.intp)
+    offsets = np.zeros(n_items + 1, np.intp)
+    for i in range(n_items):
+        offsets[i + 1] = offsets[i] + sizes[i]
+    record = best, members, pair, offsets
     for i in range(d):
         for j in range(d):
             A[2 * i, j], A[2 * i + 1, j] = pair[0, i, j], pair[1, i, j]
@@ -167,7 +218,7 @@ def search_subsets(
             _restart(A, residuals, edges[i], edges[i + 1])
             gains[i], useful = 1.0, False
             for j in range(edges[i], edges[i + 1]):
-                useful |= residuals[1, j] > COLLINEAR
+                useful |= A[2 * j + 1, j] > COLLINEAR
                 if width > m:
                     gains[i] *= _absorb(A, L, residuals, j - edges[i], j, edges[i + 1])
             if not useful:
@@ -176,12 +227,13 @@ def search_subsets(
             if width == m:
                 gains[i] = _ratio(residuals[0, i], residuals[1, i])
             path[depth] = here[i]
-            _offer(best, members, path, depth + 1, wilks * gains[i])
+            if wilks * gains[i] < _TIE * best[depth + 1]:
+                gains[i] = 2.0 if _offer(record, path, depth + 1) == np.inf else gains[i]
         _restart(A, residuals, 0, width)
         nodes, work = nodes + 1, work + 200 + 2 * width * width
 
         if cap == depth + 2 and d == n_items:
-            _offer_pairs(A, residuals, here[:m], wilks, depth, path, (best, members))
+            _offer_pairs(A, residuals, here[:m], wilks, depth, path, record)
         elif cap >= depth + 2:
             floor = 1.0 if greedy else best[cap] / wilks
             done = _order_and_bound(

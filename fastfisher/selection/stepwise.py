@@ -58,8 +58,16 @@ class _Sweep:
         self.chosen: list[int] = []
         self.log_wilks = 0.0
 
-    def can_add(self) -> Array:
-        return (self.diagonals[1] > COLLINEAR) & (self.scatters.dof - len(self.chosen) >= 1)
+    def is_independent(self, j: int) -> bool:
+        """Whether column j is neither chosen nor collinear with those that are."""
+        coefficients = self.rows[: len(self.chosen), 1, j]
+        return self.diagonals[1, j] > COLLINEAR * (1 + coefficients @ coefficients)
+
+    def has_room(self) -> bool:
+        return self.scatters.dof - len(self.chosen) >= 1
+
+    def can_add(self, j: int) -> bool:
+        return self.has_room() and self.is_independent(j)
 
     def _step(self, j: int, added: bool) -> Step:
         within, total = np.abs(self.diagonals[:, j]).tolist()
@@ -70,11 +78,14 @@ class _Sweep:
         return Step(j, added, min(wilks, 1.0), f, float(fdtrc(self.df1, df2, f)), self.df1, df2)
 
     def best_addition(self) -> Step | None:
-        candidates = np.flatnonzero(self.can_add())
-        if len(candidates) == 0:
-            return None
-        within, total = self.diagonals[:, candidates]
-        return self._step(_first_least(candidates, within / total), True)
+        candidates = np.flatnonzero(self.diagonals[1] > COLLINEAR)
+        while len(candidates) and self.has_room():
+            within, total = self.diagonals[:, candidates]
+            j = _first_least(candidates, within / total)
+            if self.is_independent(j):
+                return self._step(j, True)
+            candidates = candidates[candidates != j]
+        return None
 
     def best_removal(self, keep: list[int]) -> Step | None:
         candidates = np.setdiff1d(self.chosen, keep).astype(int)
@@ -166,7 +177,7 @@ class StepwiseSelector(WilksSelector):
         if size is not None and size < len(keep):
             raise ValueError(f"n_features is {size}, fewer than the {len(keep)} columns in keep.")
         for j in keep:
-            if state.can_add()[j]:
+            if state.can_add(j):
                 state.add(j)
         idle = len(keep) - len(state.chosen)  # Kept columns that add nothing still take a place.
         target = None if size is None else size - idle
@@ -206,10 +217,11 @@ def _forward(state: _Sweep, keep: list[int], size: int | None, enter: float, lea
 
 
 def _backward(state: _Sweep, keep: list[int], size: int | None, leave: float) -> list:
-    for j in range(len(state.diagonals[0])):
-        if state.can_add()[j]:
+    columns = range(len(state.diagonals[0]))
+    for j in columns:
+        if state.can_add(j):
             state.add(j)
-    if (state.diagonals[1] > COLLINEAR).any():
+    if not state.has_room() and any(map(state.is_independent, columns)):
         raise ValueError(
             f"Backward selection starts from all columns, but the rows allow only "
             f'{len(state.chosen)}. Use direction="forward" or "both".'
