@@ -106,7 +106,8 @@ def test_a_fold_knows_nothing_of_its_test_rows(model, n, d, count):
         model = clone(model).set_params(shrinkage="auto")
     X, changed = np.c_[X, -X.sum(axis=1)] if "LDA" in repr(model) else X, y.copy()
     other, changed[0] = X.copy(), 1 - y[0]
-    other[0] = 99999999
+    is_quadratic = isinstance(model, ff.QDA) or "class" in repr(model)
+    other[0] = 999 if is_quadratic else 99999999  # More would leave a class singular.
     before, after = (
         ff.evaluate(model, *table, KFold(count)).decision_values[1 : n // count]
         for table in ((X, y), (other, changed))

@@ -54,6 +54,10 @@ def member_tail(
     """
     if rank == 0:
         return Tail.chi_square(rank)
+    bias = covariance.divisor / covariance.size.unbiased_divisor
+    if shrinkage == 0 and own_dof == 0:
+        df2 = max(covariance.dof - rank + 1, 1)
+        return Tail(0.0, bias * covariance.dof * rank / df2, rank, df2)
     g, dofs = shrinkage, np.array([own_dof, covariance.dof - own_dof])
     shares = np.array([own_share, 1 - own_share])[dofs > 0]
     row_weights = shares / dofs[dofs > 0]
@@ -79,10 +83,14 @@ def member_tail(
     spread = max(spread, skew)
     # The shrunk part's moments are themselves estimates, which makes its tail heavier.
     doubt = min(g * by_correlations, 1.0) * (1 - leverage) * _DOUBT / max(dof - 3, 1)
-    df1 = 1 / (spread * (1 - leverage))
-    df2 = 1 + 1 / (spread * leverage + min(spread, _MOST_SPREAD_IN_DOUBT) * doubt + 1e-12)
-    mean *= by_variances * covariance.divisor / covariance.size.unbiased_divisor
-    return Tail(mean * (1 - random_share), mean * random_share * (df2 - 1) / df2, df1, df2)
+    heaviness = spread * leverage + min(spread, _MOST_SPREAD_IN_DOUBT) * doubt + 1e-12
+    mean *= by_variances * bias
+    return Tail(
+        shift=mean * (1 - random_share),
+        scale=mean * random_share / (1 + heaviness),
+        df1=1 / (spread * (1 - leverage)),
+        df2=1 + 1 / heaviness,
+    )
 
 
 def _new_row_reach(shares: Array, row_weights: Array, seen: float) -> float:
@@ -90,7 +98,7 @@ def _new_row_reach(shares: Array, row_weights: Array, seen: float) -> float:
     reach = 0.0
     for _ in range(40):
         nearness = 1 / (1 + row_weights * reach)
-        step = (seen - reach * (shares @ nearness)) / (shares @ nearness**2)
+        step = float((seen - reach * (shares @ nearness)) / (shares @ nearness**2))
         reach += step
         if step <= 1e-14 * reach or reach > 1e12:
             break
