@@ -2,7 +2,6 @@
 
 from . import datasets as datasets
 from . import plot as plot
-from .analysis.study import study as study
 from .discriminant.fisher import FisherDiscriminant as FisherDiscriminant
 from .discriminant.lda import LDA as LDA
 from .discriminant.mahalanobis import MahalanobisClassifier as MahalanobisClassifier
@@ -19,6 +18,8 @@ from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.lda_tuning import LDACV as LDACV
 from .evaluation.permutation import permutation_test as permutation_test
 from .evaluation.svm_tuning import LinearSVMCV as LinearSVMCV
+from .linear.svm.estimator import LinearSVM as LinearSVM
+from .linear.svm.separability import NotSeparableError as NotSeparableError
 from .parallel import threads as threads
 from .selection.best_subset import BestSubsetSelector as BestSubsetSelector
 from .selection.contribution import ContributionSelector as ContributionSelector
@@ -28,7 +29,6 @@ from .statistics.sources import class_stats as class_stats
 from .statistics.stats import ClassStats as ClassStats
 from .storage.archive import load as load
 from .storage.archive import save as save
-from .svm.estimator import LinearSVM as LinearSVM
-from .svm.separability import NotSeparableError as NotSeparableError
+from .studies.study import study as study
 
 __version__: str

@@ -1,3 +1,3 @@
-from .analysis.command import main
+from .cli.command import main
 
 raise SystemExit(main())

@@ -16,8 +16,8 @@ from .inputs.labels import encode_labels, union_of_classes
 from .inputs.matrix import Matrix, read_matrix
 from .inputs.row_order import check_row_order
 from .inputs.training import check_lengths, read_weights
-from .kernels.answers import best_classes
 from .kernels.jit import Array
+from .kernels.prediction.classes import best_classes
 from .rules import LinearRule, Rule, decision_values
 
 

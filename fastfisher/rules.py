@@ -10,10 +10,10 @@ import numpy as np
 
 from .inputs.matrix import Matrix
 from .inputs.sparse import inspect_compressed
-from .kernels.answers import below_best, normalize_rows
 from .kernels.blocks import as_block
 from .kernels.jit import Array
-from .kernels.scores import column_scores, dot_scores, sparse_scores, tile_scores
+from .kernels.prediction.classes import below_best, normalize_rows
+from .kernels.prediction.scores import column_scores, dot_scores, sparse_scores, tile_scores
 
 LOWEST = float(np.finfo(np.float64).min)  # The score of a class that is never answered.
 _LOG_TINY = -708.0  # Below this, exp is subnormal, and slow.

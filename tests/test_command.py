@@ -7,9 +7,9 @@ import openpyxl
 import pytest
 from numpy.testing import assert_array_equal
 
-from fastfisher.analysis.cases import read_cases
-from fastfisher.analysis.cells import Options
-from fastfisher.analysis.command import main
+from fastfisher.cli.command import main
+from fastfisher.reading.cases import read_cases
+from fastfisher.reading.cells import Options
 
 DATA = Path(__file__).parents[1] / "data"
 VALUES = np.round(np.random.default_rng(0).normal([5, 1500], [2, 600], (30, 2)), 2)

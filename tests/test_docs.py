@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import fastfisher as ff
-from fastfisher.analysis.command import main
+from fastfisher.cli.command import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -5,9 +5,9 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.spatial.distance import pdist
 
+from ..kernels.discriminant.policy import Size, choose_shrinkage
+from ..kernels.discriminant.solve import Factorization, column_scales, factor_scatter
 from ..kernels.jit import Array
-from ..kernels.policy import Size, choose_shrinkage
-from ..kernels.solve import Factorization, column_scales, factor_scatter
 from ..parallel import interruptible
 from ..statistics.scatter import Factor, Full, Scatter
 from .whitening import Cholesky, Decided, Spectral, Spectrum, Whitening

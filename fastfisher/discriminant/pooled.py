@@ -9,11 +9,11 @@ from scipy.spatial.distance import cdist
 from ..inputs.matrix import Matrix
 from ..inputs.training import require_learnable
 from ..kernels.blocks import as_block, new_vectors
+from ..kernels.discriminant.policy import AUTO, pooled_size
+from ..kernels.discriminant.solve import PooledFit, evidence_offsets, solve_pooled
+from ..kernels.discriminant.temperature import choose_temperature, effective_dimension
 from ..kernels.jit import Array
-from ..kernels.policy import AUTO, pooled_size
-from ..kernels.scores import shared_distances
-from ..kernels.solve import PooledFit, evidence_offsets, solve_pooled
-from ..kernels.temperature import choose_temperature, effective_dimension
+from ..kernels.prediction.scores import shared_distances
 from ..parallel import interruptible
 from ..rules import LinearRule, Rule
 from ..statistics.scatter import Full

@@ -8,9 +8,9 @@ import numpy as np
 from ..inputs.matrix import Matrix
 from ..inputs.memory import require_memory
 from ..kernels.blocks import as_block
+from ..kernels.discriminant.policy import AUTO, Size, class_size, pooling_weights
 from ..kernels.jit import Array
-from ..kernels.policy import AUTO, Size, class_size, pooling_weights
-from ..kernels.scores import squared_distances
+from ..kernels.prediction.scores import squared_distances
 from ..rules import LOWEST, Rule
 from ..statistics.scatter import Factor, Reweighted, Scatter, combine
 from ..statistics.stats import ClassStats

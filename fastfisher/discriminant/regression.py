@@ -12,8 +12,8 @@ from ..inputs.labels import codes_among
 from ..inputs.parameters import check_number
 from ..inputs.row_order import check_row_order
 from ..inputs.training import check_lengths, require_learnable, require_two_classes
+from ..kernels.discriminant.policy import pooled_size
 from ..kernels.jit import Array
-from ..kernels.policy import pooled_size
 from ..rules import LinearRule, decision_values
 from ..statistics.stats import ClassStats
 from ..tables import Printable, Table, labelled

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..inputs.parameters import by_class, by_pair_of_classes, check_choice, check_number
+from ..kernels.discriminant.policy import AUTO, IF_NEEDED, class_priors
 from ..kernels.jit import Array
-from ..kernels.policy import AUTO, IF_NEEDED, class_priors
 from ..rules import LOWEST
 
 _NO_PRIORS = np.empty(0)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
+from ..kernels.discriminant.temperature import optimism
 from ..kernels.jit import Array
-from ..kernels.temperature import optimism
 from .covariance import Covariance
 
 # How much a small sample widens the shrunk tail: chosen by simulation on Gaussian classes.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..kernels.discriminant.solve import log_determinant, substitute
 from ..kernels.jit import Array
-from ..kernels.solve import log_determinant, substitute
 from ..parallel import interruptible
 from ..statistics.scatter import Factor, Scatter
 

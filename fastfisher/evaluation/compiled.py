@@ -7,9 +7,9 @@ import numpy as np
 from ..discriminant.quadratic import quadratic_scores
 from ..inputs.matrix import Matrix
 from ..inputs.training import TrainingData
-from ..kernels.fold_moments import Options
+from ..kernels.discriminant.fold_moments import Options
 from ..kernels.jit import Array
-from ..kernels.refit import refit_pooled, refit_quadratic
+from ..kernels.resampling.loop import refit_pooled, refit_quadratic
 from ..parallel import interruptible
 from .folds import Folds
 from .merged import refit_one_fold

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from ..classifier import apply_rule
+from ..coefficients import linear_coefficients
 from ..inputs.arrays import real_array
 from ..inputs.columns import check_columns, names_seen_by
 from ..inputs.matrix import Matrix, read_matrix
@@ -13,7 +14,6 @@ from ..inputs.parameters import check_flag
 from ..inputs.sparse import checked_csr
 from ..inputs.training import NO_WEIGHTS, TrainingData
 from ..kernels.jit import Array
-from ..linear import linear_coefficients
 from ..rules import LinearRule
 from ..statistics.gather import gather
 from .folds import Folds

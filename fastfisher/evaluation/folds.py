@@ -11,8 +11,8 @@ import numpy as np
 from ..inputs.groups import encode_groups
 from ..inputs.parameters import check_count
 from ..inputs.row_order import check_row_order
+from ..kernels.inputs.labels import group_by_code
 from ..kernels.jit import Array
-from ..kernels.labels import group_by_code
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from ..inputs.matrix import Matrix
 from ..inputs.memory import require_memory
 from ..kernels.blocks import as_block
 from ..kernels.jit import Array
-from ..kernels.refit import gather_sets
-from ..kernels.scores import spread_products
+from ..kernels.prediction.scores import spread_products
+from ..kernels.resampling.loop import gather_sets
 from ..parallel import run_in_waves, split
 from . import compiled
 from .folds import Folds

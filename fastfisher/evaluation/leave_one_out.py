@@ -10,9 +10,9 @@ from ..discriminant.quadratic import SingularClassError, quadratic_scores
 from ..discriminant.whitening import Cholesky, Decided
 from ..inputs.training import TrainingData
 from ..kernels.blocks import as_block
+from ..kernels.discriminant.leave_one_out import LEAST_REMAINDER, left_out_scores
+from ..kernels.discriminant.policy import IF_NEEDED, Size, pooled_size, shrinkage_share
 from ..kernels.jit import Array
-from ..kernels.leave_one_out import LEAST_REMAINDER, left_out_scores
-from ..kernels.policy import IF_NEEDED, Size, pooled_size, shrinkage_share
 from ..parallel import run_all
 from ..statistics.gather import gather
 from .folds import Folds

@@ -7,7 +7,7 @@ import numpy as np
 from ..inputs.parameters import check_choice
 from ..inputs.training import NO_WEIGHTS
 from ..kernels.jit import Array
-from ..kernels.resampling import accuracies, areas_under_roc
+from ..kernels.resampling.metrics import accuracies, areas_under_roc
 from .folds import Folds
 from .task import HeldOut, Task
 

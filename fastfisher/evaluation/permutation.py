@@ -9,9 +9,9 @@ import numpy as np
 
 from ..inputs.memory import require_memory
 from ..inputs.parameters import check_count
+from ..kernels.inputs.labels import group_by_code
 from ..kernels.jit import Array
-from ..kernels.labels import group_by_code
-from ..kernels.resampling import shuffle_within
+from ..kernels.resampling.metrics import shuffle_within
 from ..tables import Printable, Table
 from .decoding import read_epochs
 from .folds import Folds, read_groups

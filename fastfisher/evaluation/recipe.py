@@ -16,10 +16,10 @@ from ..discriminant.regression import RegressionClassifier
 from ..discriminant.settings import Settings, cost_scores, prior_offsets
 from ..discriminant.two_class import TwoClassDiscriminant
 from ..kernels.jit import Array
+from ..linear.svm.estimator import LinearSVM
 from ..rules import probabilities
 from ..selection.best_subset import BestSubsetSelector
 from ..selection.stepwise import StepwiseSelector
-from ..svm.estimator import LinearSVM
 from .task import HeldOut
 
 # Types are matched exactly, since a subclass may fit differently.

@@ -13,7 +13,7 @@ from ..inputs.matrix import Matrix
 from ..inputs.memory import require_memory
 from ..inputs.row_order import check_row_order
 from ..kernels.jit import Array
-from ..kernels.refit import gather_sets
+from ..kernels.resampling.loop import gather_sets
 from ..parallel import run_in_waves, split, thread_count
 from . import compiled
 from .folds import Folds, read_folds

@@ -5,12 +5,12 @@ import numpy as np
 from ..classifier import apply_rule
 from ..inputs.training import TrainingData, require_two_classes
 from ..kernels.jit import Array
-from ..svm.cautions import Cautions, find_cautions, warn
-from ..svm.estimator import LinearSVM
-from ..svm.fit import Fit, Start, fit_svm
-from ..svm.leave_one_out import dispensable_rows, exact_settings, fit_on_all_rows
-from ..svm.settings import Settings, read_C, read_settings
-from ..svm.training import Training
+from ..linear.svm.cautions import Cautions, find_cautions, warn
+from ..linear.svm.estimator import LinearSVM
+from ..linear.svm.fit import Fit, Start, fit_svm
+from ..linear.svm.leave_one_out import dispensable_rows, exact_settings, fit_on_all_rows
+from ..linear.svm.settings import Settings, read_C, read_settings
+from ..linear.svm.training import Training
 from .folds import Folds
 from .progress import progress
 from .task import HeldOut

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..svm.estimator import SupportVectorMachine
-from ..svm.fit import Start, fit_svm
-from ..svm.settings import read_settings
-from ..svm.training import Training
+from ..linear.svm.estimator import SupportVectorMachine
+from ..linear.svm.fit import Start, fit_svm
+from ..linear.svm.settings import read_settings
+from ..linear.svm.training import Training
 from .search import Search, best_candidates, read_candidates
 from .svm_folds import apply_svm, fold_training
 

@@ -11,8 +11,8 @@ from ..inputs.labels import encode_labels
 from ..inputs.matrix import read_matrix
 from ..inputs.row_order import check_row_order
 from ..inputs.training import TrainingData, check_lengths, read_weights, require_two_classes
-from ..kernels.answers import best_classes
 from ..kernels.jit import Array
+from ..kernels.prediction.classes import best_classes
 from ..rules import probabilities
 
 

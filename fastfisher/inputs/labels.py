@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
+from ..kernels.inputs.labels import code_by_appearance, code_small_numbers
 from ..kernels.jit import Array
-from ..kernels.labels import code_by_appearance, code_small_numbers
 from .arrays import comes_from, is_missing, refuse_lazy
 from .frames import is_frame
 from .parameters import is_mapping

@@ -6,8 +6,8 @@ from typing import Any, NoReturn
 import numpy as np
 from scipy.sparse import issparse
 
+from ..kernels.inputs.sparse import dense_rows
 from ..kernels.jit import Array
-from ..kernels.sparse import dense_rows
 from ..parallel import run_all, split
 from .arrays import real_array
 from .frames import is_frame, read_frame

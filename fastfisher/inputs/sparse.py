@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.sparse import inspect_indices
+from ..kernels.inputs.sparse import inspect_indices
 
 
 def checked_csr(X: Any, name: str = "X") -> Any:

@@ -13,9 +13,9 @@ from ..inputs.columns import are_text, check_input_features, feature_labels
 from ..inputs.frames import column_list, has_sparse_columns, is_arrow, is_frame
 from ..inputs.parameters import check_count
 from ..inputs.training import require_two_classes
+from ..kernels.discriminant.solve import column_scales
 from ..kernels.jit import Array
-from ..kernels.solve import column_scales
-from ..kernels.subsets import LEAST_RATIO
+from ..kernels.selection.subsets import LEAST_RATIO
 from ..statistics.sources import read_stats
 from ..statistics.stats import ClassStats
 

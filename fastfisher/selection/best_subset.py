@@ -9,9 +9,9 @@ from sklearn.exceptions import ConvergenceWarning
 from ..inputs.groups import encode_groups
 from ..inputs.memory import require_memory
 from ..inputs.parameters import as_dict, check_count, is_mapping
+from ..kernels.inputs.labels import group_by_code
 from ..kernels.jit import Array
-from ..kernels.labels import group_by_code
-from ..kernels.subsets import search_subsets
+from ..kernels.selection.subsets import search_subsets
 from ..parallel import interruptible
 from ..statistics.stats import ClassStats
 from .base import Scatters, WilksSelector, beyond_rank, check_n_features

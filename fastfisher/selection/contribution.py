@@ -6,13 +6,13 @@ import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone
 
 from ..classifier import fitted
+from ..coefficients import linear_coefficients
 from ..inputs.columns import check_columns, names_seen_by
 from ..inputs.labels import classes_for
 from ..inputs.matrix import Matrix
 from ..inputs.parameters import check_count
 from ..inputs.training import read_training_data, require_two_classes
 from ..kernels.jit import Array
-from ..linear import linear_coefficients
 from ..statistics.gather import gather
 from ..statistics.sources import read_stats
 from .base import Selector, check_n_features

@@ -12,8 +12,8 @@ from scipy.special import fdtrc
 from ..inputs.columns import feature_labels
 from ..inputs.parameters import check_choice, check_count, check_number
 from ..kernels.jit import Array
-from ..kernels.subsets import COLLINEAR, LEAST_RATIO
-from ..kernels.sweep import sweep
+from ..kernels.selection.subsets import COLLINEAR, LEAST_RATIO
+from ..kernels.selection.sweep import sweep
 from ..statistics.stats import ClassStats
 from ..tables import Printable, Table
 from .base import Scatters, WilksSelector, beyond_rank, check_n_features

@@ -8,11 +8,11 @@ import numpy as np
 from ..inputs.matrix import BLOCK_CELLS, BLOCK_ROWS
 from ..inputs.memory import require_memory
 from ..inputs.training import TrainingData
+from ..kernels.discriminant.policy import all_whole
+from ..kernels.inputs.labels import group_by_code
 from ..kernels.jit import Array
-from ..kernels.labels import group_by_code
-from ..kernels.moments import class_moments, sparse_moments
-from ..kernels.policy import all_whole
-from ..kernels.wide import centre_columns
+from ..kernels.statistics.moments import class_moments, sparse_moments
+from ..kernels.statistics.wide import centre_columns
 from ..parallel import run_all, run_in_waves, split
 from .scatter import MOST_FOR_KERNEL, Diagonal, Factor, Full, Scatter, no_scatter
 from .stats import ClassStats

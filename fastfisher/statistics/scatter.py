@@ -7,8 +7,8 @@ import numpy as np
 
 from ..inputs.memory import require_memory
 from ..kernels.jit import Array
-from ..kernels.merging import add_scatters
-from ..kernels.wide import row_products
+from ..kernels.statistics.merging import add_scatters
+from ..kernels.statistics.wide import row_products
 from ..parallel import interruptible, run_in_waves, split
 
 # The side of a matrix beyond which one for each thread is too much memory. BLAS shares one.

@@ -9,9 +9,9 @@ import numpy as np
 from ..inputs.columns import check_columns
 from ..inputs.labels import union_of_classes
 from ..inputs.matrix import Matrix, raise_out_of_range
+from ..kernels.discriminant.policy import sample_size
 from ..kernels.jit import Array
-from ..kernels.merging import first_out_of_range, merge_means
-from ..kernels.policy import sample_size
+from ..kernels.statistics.merging import first_out_of_range, merge_means
 from .scatter import Factor, Scatter, combine, no_scatter
 
 

@@ -18,7 +18,7 @@ from ..discriminant.regression import RegressionClassifier, RegressionSolution
 from ..discriminant.settings import Settings, read_costs
 from ..evaluation.lda_tuning import LDACV
 from ..inputs.parameters import check_count, check_flag, check_number
-from ..kernels.policy import IF_NEEDED
+from ..kernels.discriminant.policy import IF_NEEDED
 from ..statistics.scatter import Factor, Full, Scatter
 from ..statistics.stats import ClassStats
 from .fields import checked, checked_labels, checked_names, restore_rule, rule_state

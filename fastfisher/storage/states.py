@@ -10,10 +10,10 @@ from ..discriminant.qda import QDA
 from ..discriminant.regression import RegressionClassifier
 from ..evaluation.lda_tuning import LDACV
 from ..evaluation.svm_tuning import LinearSVMCV
+from ..linear.svm.estimator import LinearSVM
 from ..selection.best_subset import BestSubsetSelector
 from ..selection.contribution import ContributionSelector
 from ..selection.stepwise import StepwiseSelector
-from ..svm.estimator import LinearSVM
 from .discriminants import discriminant_state, restore_discriminant, upgrade_discriminant
 from .selectors import restore_selector, selector_state
 from .svm import restore_svm, svm_state, upgrade_svm

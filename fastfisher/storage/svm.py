@@ -8,11 +8,11 @@ from scipy.sparse import csr_array
 
 from ..evaluation.svm_tuning import LinearSVMCV
 from ..inputs.parameters import check_choice
+from ..linear.svm.estimator import SupportVectorMachine
+from ..linear.svm.fit import Fit
+from ..linear.svm.training import count_problems
+from ..linear.svm.votes import VoteRule
 from ..rules import LinearRule
-from ..svm.estimator import SupportVectorMachine
-from ..svm.fit import Fit
-from ..svm.training import count_problems
-from ..svm.votes import VoteRule
 from .fields import checked, checked_labels, checked_names, restore_rule, rule_state
 
 _BY_PROBLEM = {

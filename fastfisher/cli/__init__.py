@@ -1,0 +1,1 @@
+"""The `fastfisher` command."""

@@ -1,0 +1,1 @@
+"""The discriminants' policy and solve, and their fits of many folds."""

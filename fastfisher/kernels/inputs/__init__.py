@@ -1,0 +1,1 @@
+"""Coding labels, and checking sparse matrices."""

@@ -1,0 +1,1 @@
+"""What any linear model's solver does with a row."""

@@ -1,0 +1,1 @@
+"""Folds, permutations, the batched loop, and metrics."""

@@ -1,0 +1,1 @@
+"""Wilks' lambda over subsets of columns."""

@@ -1,0 +1,125 @@
+"""Class means and within-class scatter.
+
+`codes[i]` and `weights[i]` belong to `X[rows[i]]`. Empty `weights` mean all ones.
+"""
+
+import numpy as np
+
+from ..blocks import add_products, add_row, block_height, load_rows, new_block, scale_row
+from ..jit import Array, helper, kernel
+from ..simd import LANES, load, splat, store
+
+# How far the correction for the shift may exceed the scatter before the pass is repeated.
+_MOST_CANCELLATION = 256.0
+
+
+@helper
+def _add_squares(S: Array, sign: float, Z: Array, count: int, d: int, full: bool) -> None:
+    """S += sign * ZᵀZ: its upper triangle if `full`, and otherwise its diagonal, as row 0."""
+    if full:
+        add_products(S, sign, Z, count, d)
+        return
+    for j in range(0, d, LANES):
+        squares = splat(0.0)
+        for i in range(count):
+            squares = squares + load(Z, i, j) * load(Z, i, j)
+        store(S, 0, j, load(S, 0, j) + splat(sign) * squares)
+
+
+@kernel
+def block_moments(
+    X: Array, rows: Array, codes: Array, weights: Array, n_classes: int, full: bool
+) -> tuple[Array, Array, Array, Array]:
+    """counts[k] = Σw, the rows of positive weight, and as blocks means[k] = Σwx / Σw and the
+    scatter Σ w(x − m)(x − m)ᵀ. Unless `full`, that is only its diagonal, as row 0.
+
+    One pass, about each class's first row: an offset then costs no digits, and a constant column
+    has a scatter of exactly zero. If that row was an outlier, a second pass about the means.
+    """
+    n, d, weighted = len(rows), X.shape[1], len(weights) > 0
+    height = block_height(d)
+    Z, means = new_block(min(height, n), d), new_block(n_classes, d)
+    for attempt in range(2):
+        counts, members = np.zeros(n_classes), np.zeros(n_classes)
+        sums, scatter = new_block(n_classes, d), new_block(d if full else 1, d)
+        for start in range(0, n, height):
+            count = min(height, n - start)
+            load_rows(X, rows, start, count, Z)
+            for i in range(count):
+                k, weight, root = np.uintp(codes[start + i]), 1.0, 1.0
+                if weighted:
+                    weight = weights[start + i]
+                    root = np.sqrt(weight)
+                if weight > 0:
+                    if members[k] == 0 and attempt == 0:
+                        add_row(means, int(codes[start + i]), 1.0, Z, i, 0, d)
+                    members[k] += 1.0
+                    counts[k] += weight
+                for j in range(0, d, LANES):
+                    z = (load(Z, i, j) - load(means, k, j)) * splat(root)
+                    store(Z, i, j, z)
+                    store(sums, k, j, load(sums, k, j) + z * splat(root))
+            _add_squares(scatter, 1.0, Z, count, d, full)
+
+        for c in range(n_classes):
+            if counts[c] > 0:
+                add_row(means, c, 1.0 / counts[c], sums, c, 0, d)
+                scale_row(sums, c, 1.0 / np.sqrt(counts[c]), d)
+        _add_squares(scatter, -1.0, sums, n_classes, d, full)
+        cancelled = False
+        for j in range(d):
+            correction = 0.0
+            for c in range(n_classes):
+                correction += sums[c, j] * sums[c, j]
+            cancelled |= correction > _MOST_CANCELLATION * scatter[j * full, j]
+        if not cancelled:
+            break
+    for j in range(d if full else 0):
+        for i in range(j + 1, d):
+            scatter[i, j] = scatter[j, i]
+    return counts, members, means, scatter
+
+
+def class_moments(
+    X: Array, rows: Array, codes: Array, weights: Array, n_classes: int, full: bool
+) -> tuple[Array, Array, Array, Array]:
+    """`block_moments` for Python, without the padding."""
+    d = X.shape[1]
+    counts, members, means, scatter = block_moments(X, rows, codes, weights, n_classes, full)
+    return counts, members, means[:n_classes, :d].copy(), scatter[: d if full else 1, :d].copy()
+
+
+@kernel
+def sparse_moments(
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    rows: Array,
+    codes: Array,
+    weights: Array,
+    counts: Array,
+    means: Array,
+) -> Array:
+    """Fill `means` (zeros) from CSR rows, and return the diagonal of the within-class scatter."""
+    n_classes, d = means.shape
+    stored, errors, squares = np.zeros(means.shape), np.zeros(means.shape), np.zeros(d)
+    for i in range(len(rows)):
+        k, weight = codes[i], weights[i] if len(weights) else 1.0
+        share = weight / counts[k] if weight > 0 else 0.0
+        for at in range(np.uintp(indptr[rows[i]]), np.uintp(indptr[rows[i] + 1])):
+            means[k, np.uintp(indices[at])] += share * values[at]
+    for i in range(len(rows)):
+        k, weight = codes[i], weights[i] if len(weights) else 1.0
+        for at in range(np.uintp(indptr[rows[i]]), np.uintp(indptr[rows[i] + 1])):
+            column = np.uintp(indices[at])
+            gap = values[at] - means[k, column]
+            stored[k, column] += weight
+            errors[k, column] += weight * gap
+            squares[column] += weight * gap * gap
+    for c in range(n_classes):
+        for j in range(d if counts[c] > 0 else 0):
+            zeros = max(counts[c] - stored[c, j], 0.0) * means[c, j]
+            error = (errors[c, j] - zeros) / counts[c]  # What rounding left in the mean.
+            squares[j] += zeros * means[c, j] - counts[c] * error * error
+            means[c, j] += error
+    return np.maximum(squares, 0.0)

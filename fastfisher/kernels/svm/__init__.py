@@ -1,0 +1,1 @@
+"""The SVM's solvers and its duality gap."""

@@ -1,0 +1,1 @@
+"""The linear support vector machine."""

@@ -1,0 +1,166 @@
+"""`LinearSVM`."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ...classifier import Classifier, fitted
+from ...inputs.arrays import read_only
+from ...inputs.parameters import check_flag
+from ...inputs.training import TrainingData, read_training_data
+from ...kernels.jit import Array
+from ...rules import LinearRule
+from .cautions import find_cautions, warn
+from .fit import Fit, Start, fit_svm
+from .settings import read_C, read_settings
+from .training import Training
+from .votes import VoteRule
+
+
+class SupportVectorMachine(Classifier):
+    """What `LinearSVM` and `LinearSVMCV` share: a fit at one value of C."""
+
+    _fit: Fit
+
+    C_ = fitted("_fit.C", "The C that was used.")
+    multi_class_ = fitted("_fit.multi_class", '"ovo" or "ovr".')
+    means_ = fitted("_fit.means", "The classes' means. Shape (K, d).")
+    support_ = fitted("_fit.support", "The numbers of the rows that any problem rests on.")
+    objective_ = fitted("_fit.objectives", "Shape (problems,).")
+    duality_gap_ = fitted("_fit.gaps", "As a share of the objective. Shape (problems,).")
+    margin_ = fitted("_fit.margins", "2 / ‖w‖. Shape (problems,).")
+    n_iter_ = fitted("_fit.iterations", "Epochs and Newton steps. Shape (problems,).")
+
+    @property
+    def coef_(self) -> Array:
+        """Shape (K, d), or (1, d) for two classes."""
+        return read_only(self._class_planes("coef_").coef)
+
+    @property
+    def intercept_(self) -> Array:
+        """Shape (K,), or (1,) for two classes."""
+        return read_only(self._class_planes("intercept_").intercept)
+
+    @property
+    def pair_coef_(self) -> Array:
+        """For the pairs (0, 1), (0, 2), …, positive for the later class. Shape (pairs, d)."""
+        return read_only(self._pair_planes("coef_").coef)
+
+    @property
+    def pair_intercept_(self) -> Array:
+        """Shape (pairs,)."""
+        return read_only(self._pair_planes("intercept_").intercept)
+
+    @property
+    def dual_coef_(self) -> Array | csr_array:
+        """αᵢyᵢ, of shape (problems, len(support_)). Sparse where pairs of classes vote."""
+        self._require_fitted()
+        duals = self._fit.duals
+        return duals.copy() if isinstance(duals, csr_array) else read_only(duals)
+
+    def _class_planes(self, name: str) -> LinearRule:
+        self._require_fitted()
+        if isinstance(self._fit.rule, VoteRule):
+            raise AttributeError(
+                f"This SVM has a plane for each pair of classes, so it has pair_{name} and no "
+                f'{name}. For a plane a class, fit with multi_class="ovr".'
+            )
+        return self._fit.rule
+
+    def _pair_planes(self, name: str) -> LinearRule:
+        if self.multi_class_ != "ovo":
+            raise AttributeError(
+                f"This SVM has {name} and no pair_{name}. For a plane for each pair of classes, "
+                'fit with multi_class="ovo".'
+            )
+        return self._fit.planes
+
+    def _fit_at(self, training: Training, C: float | None, start: Start | None = None) -> Self:
+        fit = fit_svm(training, C, start)
+        warn(find_cautions(training, fit, training.settings.tol).values(), stacklevel=3)
+        # Last, so that a failed fit leaves the model as it was.
+        self._adopt(fit, training.data.classes, training.data.matrix.names)
+        return self
+
+    def _adopt(self, fit: Fit, classes: Array, names: Array | None) -> None:
+        self._fit, self._rule, self._classes = fit, fit.rule, classes
+        self._remember_columns(fit.means.shape[1], names)
+
+
+class LinearSVM(SupportVectorMachine):
+    """Minimises ½‖w‖² + C·Σ sᵢ·loss(yᵢ(w·xᵢ + b)), to a proven duality gap.
+
+    The intercept is not penalised.
+
+    Parameters
+    ----------
+    C : positive float or "auto"
+        "auto" is max(1, 1/v), where v is the sum of the columns' variances in the problem solved.
+        `np.inf` is the hard margin, which raises `NotSeparableError` if the classes overlap.
+    loss : "hinge" or "squared_hinge"
+    fit_intercept : bool
+    class_weight : mapping from label to number, "balanced", or None
+        It multiplies each row's C, as the sample weights do.
+    standardize : bool
+        Solve on columns of unit variance. `coef_` and `intercept_` are in X's units all the same.
+    solver : "auto", "cd" (dual coordinate descent) or "newton"
+    tol : float
+        The duality gap, as a share of the objective, at which a fit may end.
+    max_iter : int or None
+        The most epochs and Newton steps for each problem.
+    warm_start : bool
+        Start from the last fit.
+    multi_class : "auto", "ovo" (a problem a pair of classes, which vote) or "ovr" (one a class)
+        "auto" takes pairs for 3 to 300 classes with at most 100 columns a class.
+
+    Attributes
+    ----------
+    coef_, intercept_ : shapes (problems, d) and (problems,); two classes make one problem
+    pair_coef_, pair_intercept_ : in their place under "ovo", for the pairs (0, 1), (0, 2), …
+    C_, multi_class_ : the values used
+    support_ : the numbers of the rows that any problem rests on
+    dual_coef_ : αᵢyᵢ, of shape (problems, len(support_)); a sparse array where pairs vote
+    objective_, duality_gap_, margin_, n_iter_ : shape (problems,)
+    classes_, means_ : shapes (K,) and (K, d)
+    """
+
+    def __init__(
+        self,
+        C: float | str = "auto",
+        loss: str = "hinge",
+        fit_intercept: bool = True,
+        class_weight: Mapping | str | None = None,
+        standardize: bool = False,
+        solver: str = "auto",
+        tol: float = 1e-4,
+        max_iter: int | None = None,
+        warm_start: bool = False,
+        multi_class: str = "auto",
+    ) -> None:
+        self.C = C
+        self.loss = loss
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.standardize = standardize
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.multi_class = multi_class
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit on rows X (n, d) with labels y (n,). A weight multiplies its row's C."""
+        data = read_training_data(X, y, sample_weight)
+        training = Training(data, read_settings(self))
+        return self._fit_at(training, read_C(self.C), self._last_fit(data))
+
+    def _last_fit(self, data: TrainingData) -> Start | None:
+        """The start for `data`, if one is wanted and the last fit suits."""
+        if not check_flag("warm_start", self.warm_start) or not hasattr(self, "_fit"):
+            return None
+        n, d = data.matrix.shape
+        if self.n_features_in_ != d or self._classes.tolist() != data.classes.tolist():
+            return None
+        return Start(self._fit, np.arange(n) if self._fit.n_rows == n else None)

@@ -1,0 +1,57 @@
+"""The proof that no hard margin exists."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from ...kernels.jit import Array
+from ...kernels.svm.newton import COINCIDENT
+from .problem import Point, Problem
+
+
+class NotSeparableError(ValueError):
+    """No plane separates the classes, so `C=np.inf` has no solution.
+
+    Attributes
+    ----------
+    weights : ndarray of shape (n,)
+        The proof. They are non-negative, sum to one in each class, and give the same average
+        point in both. Without an intercept they sum to one, and Σ weightᵢ·yᵢxᵢ = 0.
+    """
+
+    def __init__(self, message: str, weights: Array) -> None:
+        super().__init__(message)
+        self.weights = weights
+
+    def __reduce__(self) -> Any:
+        return type(self), (self.args[0], self.weights)
+
+
+class Overlap(Exception):
+    """Raised inside the solvers, with multipliers whose pull is zero, on the rows at hand."""
+
+    def __init__(self, beta: Array) -> None:
+        self.beta = beta
+
+
+def seek_overlap(problem: Problem, point: Point) -> None:
+    """Raise `Overlap` if the rows near or inside the margin hold a proof.
+
+    Newton's multipliers usually are one. Where the rows are degenerate, rounding stops them short.
+    """
+    from scipy.optimize import nnls
+
+    design, near = problem.design, np.flatnonzero(~(point.r < -0.1))
+    (centre, scale), d = design.frame[:2, : design.matrix.d + 1], design.matrix.d
+    if not 0 < len(near) * d <= 2**24:
+        return
+    rows = np.c_[design.matrix.take(near).dense(0, len(near)), np.zeros(len(near))]
+    rows = (rows - centre) * scale / np.where(design.spreads > 0, design.spreads, np.inf)
+    system = np.vstack([rows.T * problem.q[near], np.ones(len(near))])
+    with suppress(RuntimeError):  # Too many iterations.
+        weights = nnls(system, np.arange(d + 2) > d)[0]
+        if np.abs(system[:-1] @ weights).max() <= COINCIDENT:
+            beta = np.zeros(len(problem.q))
+            beta[near] = weights
+            raise Overlap(beta)

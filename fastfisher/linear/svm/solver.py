@@ -1,0 +1,171 @@
+"""Choosing a solver for one two-class problem, and finishing its answer."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...kernels.jit import Array
+from ...kernels.svm.certificate import intercept_range
+from .descent import solve_descent
+from .newton import MOST_FOR_HESSIAN, in_row_space, solve_newton
+from .problem import EXACT, Budget, Point, Problem, inner
+
+_FEW_ROWS, _FEW_CELLS = 1000, 50_000  # Problems this small are solved to rounding.
+_MOST_PASSES = 10_000  # For coordinate descent on its own, unless max_iter says otherwise.
+_SAME_WEIGHTS = 1e-5  # Of ‖w‖. The bound is the root of a gap: the true distance is far less.
+_CANCELLED = 1e-5  # Of the pulls' total. By chance they cancel only to about 1/√n.
+_WELL_INSIDE = 1e-3  # Of the largest multiplier.
+
+
+class Solution(NamedTuple):
+    coef: Array  # In X's units.
+    offset: float  # The score at the design's centre.
+    support: Array
+    duals: Array  # αy on the support.
+    objective: float
+    gap: float
+    margin: float
+    iterations: int
+    unique: bool  # Proven to be the one optimum, so that it cannot depend on the start.
+
+
+def solve(
+    problem: Problem, start: Point | None, solver: str, tol: float, budget: Budget
+) -> Solution:
+    """`start` has w, and either multipliers or an empty `beta`."""
+    n, design = len(problem.q), problem.design
+    is_small = n <= _FEW_ROWS or n * design.row_cells <= _FEW_CELLS
+    wanted, point = EXACT if is_small else max(tol, EXACT), start
+    if point is not None and len(point.beta):
+        problem.audit(point)
+
+    # Only Newton can end exact, or prove that there is no hard margin.
+    alone = solver == "cd" and not is_small and problem.C < np.inf
+    passes = _descent_passes(problem, solver, is_small)
+    if passes and (point is None or point.gap > tol):
+        passes = (_MOST_PASSES if budget.most > 2**60 else 2 * budget.most) if alone else passes
+        point = solve_descent(problem, point, tol, budget, passes, patient=alone)
+        if point.gap > 2 and budget.left and not alone:  # No better than knowing nothing.
+            point = None
+    if point is None or (point.gap > wanted and budget.left and not alone):
+        point = solve_newton(problem, point, wanted, budget)
+    if point.gap == np.inf:
+        problem.audit(point)
+    if EXACT < point.gap <= tol and budget.left and _is_no_better_than_zero(problem, point):
+        point = _settle_near_zero(problem, point, budget)
+    if not problem.squared:
+        _clear_margin(problem, point)
+        if problem.has_intercept and problem.C < np.inf:
+            _centre_intercept(problem, point)
+    _drop_noise(problem, point)
+
+    support, w = np.flatnonzero(point.beta > 0), point.W[0, : design.matrix.d]
+    size = np.sqrt(inner(w, w))
+    return Solution(
+        *design.coefficients(point.W),
+        support,
+        point.beta[support] * problem.q[support],
+        point.objective,
+        point.gap,
+        2 / size if size else np.inf,
+        max(budget.used, 1),
+        _is_unique(problem, point, size),
+    )
+
+
+def _is_unique(problem: Problem, point: Point, size: float) -> bool:
+    """Whether the gap holds w, of length `size`, to the optimum, and w leaves b no choice.
+
+    ‖w − w*‖² is at most twice the absolute gap. A small relative gap does not do: with a small C
+    or small units, the whole of w is a negligible part of the objective.
+    """
+    if not 2 * max(point.gap, 1e-16) * point.objective <= (_SAME_WEIGHTS * size) ** 2:
+        return False
+    if problem.squared or problem.C == np.inf or not problem.has_intercept:
+        return True
+    # The hinge has a range of optimal intercepts, unless a multiplier is well inside its bounds.
+    least = _WELL_INSIDE * point.beta.max()
+    return bool(((point.beta > least) & (point.beta < problem.C - least)).any())
+
+
+def _descent_passes(problem: Problem, solver: str, is_small: bool) -> float:
+    """How many visits a row coordinate descent gets before Newton takes over."""
+    if solver != "auto":
+        return 0 if solver == "newton" else 1000
+    matrix, cells = problem.design.matrix, problem.design.row_cells
+    n, d = matrix.n, matrix.d
+    if is_small and (d <= 128 or not matrix.sparse):
+        return 0
+    if d > MOST_FOR_HESSIAN and not in_row_space(n, d):
+        return 3000
+    # Nanoseconds, roughly, for one of descent's passes and for the whole of Newton's work.
+    one_pass = n * (10 + cells * (1.2 if matrix.sparse else 0.3))
+    products = n * cells * min(n, cells) * (0.5 if matrix.sparse else 0.02)
+    steps = 8 if problem.squared else 50
+    passes = (steps * (min(n, d) ** 3 / 200 + one_pass / 8) + products) / one_pass
+    return passes if passes > 120 else 0
+
+
+def _is_no_better_than_zero(problem: Problem, point: Point) -> bool:
+    """Whether w = 0 does as well under the hinge. Its best intercept gives up the lighter class."""
+    if problem.squared or problem.C == np.inf:
+        return False
+    lost = np.abs(problem.q).sum() - problem.has_intercept * abs(problem.q.sum())
+    return bool(point.objective >= problem.C * lost * (1 - EXACT))
+
+
+def _settle_near_zero(problem: Problem, point: Point, budget: Budget) -> Point:
+    """All of this w may be the solver's error, which the gap is too coarse to show.
+
+    If the rows' pulls all but cancel, take w = 0, whose gap is no larger. Otherwise w is small
+    because C is, and only an exact solution ranks the rows rightly.
+    """
+    spreads = problem.design.spreads[:-1]
+    if (np.abs(point.W[0, : len(spreads)]) > _CANCELLED * point.objective * spreads).any():
+        return solve_newton(problem, point, EXACT, budget)
+    point.W[0] = 0.0
+    point.W[0, len(spreads)] = np.sign(problem.q.sum()) * problem.has_intercept
+    problem.audit(point)
+    return point
+
+
+def _clear_margin(problem: Problem, point: Point) -> None:
+    """Scale w up by a hair, so that rounding leaves no row that belongs on the margin inside it.
+
+    With a large C, such a row would cost more than the scaling does.
+    """
+    if problem.C * min(len(problem.q), len(point.pull)) < 1e3 * point.objective:
+        return
+    design, below_cap = problem.design, point.beta < problem.C
+    centre, scale = design.frame[:2, : len(design.spreads)]
+    terms = inner(np.abs(point.W[0, : len(scale)]), np.abs(centre * scale) + 3 * design.spreads)
+    shortfall = point.r.max(where=below_cap, initial=0.0) + 4e-16 * (1 + terms)
+    if shortfall < (1 if problem.C == np.inf else 1e-6):
+        before = point.W.copy(), point.gap if problem.C < np.inf else np.inf
+        point.W /= 1 - shortfall
+        _keep_unless_worse(problem, point, *before)
+
+
+def _centre_intercept(problem: Problem, point: Point) -> None:
+    """Where no multiplier is free, a range of intercepts is optimal: take its middle."""
+    low, high = intercept_range(problem.q, point.beta, point.r, problem.C)
+    if -np.inf < low < high < np.inf and point.beta.max() > problem.C / 2:
+        point.W[0, problem.design.matrix.d] += (low + high) / 2
+        problem.audit(point)
+
+
+def _drop_noise(problem: Problem, point: Point) -> None:
+    """Where the optimum is w = 0, make it so. Otherwise rounding would rank the rows."""
+    spreads = problem.design.spreads[:-1]
+    w, b = np.abs(point.W[0, : len(spreads)]), point.W[0, len(spreads)]
+    if inner(w, spreads) < 1e-9 and (w <= 1e-11 * point.objective * spreads).all():
+        before = point.W.copy(), point.gap
+        point.W[0], point.W[0, len(spreads)] = 0.0, round(b, 10)
+        _keep_unless_worse(problem, point, *before)
+
+
+def _keep_unless_worse(problem: Problem, point: Point, W: Array, gap: float) -> None:
+    problem.audit(point)
+    if point.gap > max(gap, 1e-9):
+        point.W = W
+        problem.audit(point)

@@ -1,0 +1,36 @@
+"""The rule by which pairs of classes vote."""
+
+import numpy as np
+
+from ...inputs.matrix import Matrix
+from ...kernels.jit import Array
+from ...kernels.prediction.votes import count_votes
+from ...rules import LOWEST, LinearRule, Rule
+
+_MARGINS_AT_ONCE = 2**16  # They stay in the cache until they are counted.
+_FEWEST_ROWS = 48  # Fewer would not repay reading every plane.
+
+
+class VoteRule(Rule):
+    """Each class's votes, with ties broken by its summed margins.
+
+    `planes` has one score for each pair (0, 1), (0, 2), …, positive for the later class. A class
+    that is not `present` (shape (K,)) takes no part, and is never answered.
+    """
+
+    def __init__(self, planes: LinearRule, present: Array) -> None:
+        self.planes, self.present, self.width = planes, present, len(present)
+
+    def cost(self, matrix: Matrix) -> float:
+        return self.planes.cost(matrix) + self.planes.width
+
+    def scores(self, matrix: Matrix, start: int, stop: int) -> Array:
+        scores = np.empty((stop - start, self.width))
+        step = max(_FEWEST_ROWS, _MARGINS_AT_ONCE // self.planes.width)
+        for first in range(start, stop, step):
+            last = min(first + step, stop)
+            margins = self.planes.scores(matrix, first, last)
+            count_votes(margins, self.present, scores[first - start : last - start])
+        if not self.present.all():
+            scores[:, ~self.present] = LOWEST
+        return scores

@@ -1,0 +1,1 @@
+"""The whole study of one table, and its report."""

@@ -1,1 +1,0 @@
-"""The linear support vector machine: two solvers under one certificate."""
