@@ -1,4 +1,4 @@
-"""The rows of X as the SVM's kernels see them: centred, scaled, and with a 1 for the intercept."""
+"""The rows of X as a linear model sees them: centred, scaled, and with a 1 for the intercept."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +9,7 @@ from ..inputs.matrix import Matrix
 from ..inputs.memory import require_memory
 from ..kernels.blocks import as_block, new_vectors
 from ..kernels.jit import Array
-from ..kernels.linear.rows import CENTRE, SCALE
+from ..kernels.linear.rows import CENTRE, SCALE, DenseRows, Rows, SparseRows
 from ..parallel import split
 from ..statistics.scatter import Factor, gram
 from ..statistics.stats import ClassStats
@@ -19,7 +19,7 @@ _COPY_FOR_LOCALITY = 2**25  # Cells that may be copied so that a row is not stre
 
 
 def column_spreads(stats: ClassStats, mean: Array) -> Array:
-    """Each column's standard deviation, or 0 where that is only rounding."""
+    """Each column's standard deviation, or 0 where that is only rounding. Shape (d,)."""
     between = Factor(stats.between_rows()).diagonal()
     spreads = np.sqrt((stats.within.diagonal() + between) / stats.counts.sum())
     return spreads * (spreads > 1e-15 * np.abs(mean))
@@ -27,27 +27,30 @@ def column_spreads(stats: ClassStats, mean: Array) -> Array:
 
 @dataclass(frozen=True)
 class Design:
-    """`frame` is described in `kernels.svm_rows`. `spreads` is each entry's typical size in x̃."""
+    """n rows x̃ of d + 1 entries each, as `kernels.linear.rows` defines them."""
 
-    matrix: Matrix
-    frame: Array
-    spreads: Array
-    scaled: bool = False
-    copy_cells: int = _SMALL_COPY
+    matrix: Matrix  # (n, d)
+    scaling: Array  # A block (2, d + 1): each entry's centre and scale.
+    spreads: Array  # (d + 1,), each entry's root mean square in x̃.
+    scaled: bool = False  # Whether any column's scale may differ from 1.
+    copy_cells: int = _SMALL_COPY  # The most cells that `compact` copies of its own accord.
 
     @classmethod
     def of(
         cls, matrix: Matrix, mean: Array, spreads: Array, intercept: bool, standardize: bool
     ) -> "Design":
+        """From the columns' means and standard deviations, both of shape (d,)."""
         centre = mean if intercept and not matrix.sparse else np.zeros(matrix.d)
-        frame = np.empty((2, matrix.d + 1))
-        frame[CENTRE, :-1], frame[SCALE], frame[:, -1] = centre, 1.0, (-1.0, intercept)
+        scaling = np.empty((2, matrix.d + 1))
+        scaling[CENTRE, :-1] = centre
+        scaling[SCALE] = 1.0
+        scaling[:, -1] = -1.0, intercept
         if standardize:
-            np.divide(1, spreads, out=frame[SCALE, :-1], where=spreads > 0)
-        spreads = np.append(np.hypot(spreads, mean - centre), 1.0) * frame[SCALE]
-        item = matrix.data.dtype.itemsize if type(matrix.data) is np.ndarray else 8
-        copy_cells = max(_SMALL_COPY, int(0.3 * matrix.n * matrix.d * item / 8))
-        return cls(matrix, as_block(frame, new_vectors), spreads, standardize, copy_cells)
+            np.divide(1, spreads, out=scaling[SCALE, :-1], where=spreads > 0)
+        spreads = np.append(np.hypot(spreads, mean - centre), 1.0) * scaling[SCALE]
+        item_size = matrix.data.dtype.itemsize if type(matrix.data) is np.ndarray else 8
+        copy_cells = max(_SMALL_COPY, int(0.3 * matrix.n * matrix.d * item_size / 8))
+        return cls(matrix, as_block(scaling, new_vectors), spreads, standardize, copy_cells)
 
     @cached_property
     def row_cells(self) -> float:
@@ -62,58 +65,63 @@ class Design:
         return int((indptr[1:][matrix.index] - indptr[matrix.index]).sum()) / matrix.n + 1
 
     @cached_property
-    def leverage_frame(self) -> Array:
-        """A frame under which rare and outlying rows are long: their scores are the least sure."""
-        frame = self.frame.copy()
-        frame[SCALE, : len(self.spreads)] /= np.where(self.spreads > 0, self.spreads, np.inf)
-        return frame
+    def leverage_scaling(self) -> Array:
+        """A scaling that makes rare and outlying rows long: their scores are the least sure."""
+        scaling = self.scaling.copy()
+        scaling[SCALE, : len(self.spreads)] /= np.where(self.spreads > 0, self.spreads, np.inf)
+        return scaling
 
     @cached_property
-    def tempering(self) -> Array:
-        """Factors that bring the few largest columns down to the size of the next."""
+    def preconditioner(self) -> Array:
+        """Factors that bring the few largest columns down to the size of the next. (d + 1,)"""
         spreads = self.spreads[:-1]
-        cap = np.sort(spreads)[-min(32, len(spreads))] or np.inf
-        return np.append(1 / np.maximum(spreads / cap, 1), 1.0)
+        ceiling = np.sort(spreads)[-min(32, len(spreads))] or np.inf
+        return np.append(1 / np.maximum(spreads / ceiling, 1), 1.0)
 
     def magnified(self, factor: float) -> "Design":
         """With every column, but not the intercept's 1, multiplied by `factor`."""
         if factor == 1:
             return self
-        d, frame, spreads = self.matrix.d, self.frame.copy(), self.spreads.copy()
-        frame[SCALE, :d] *= factor
+        d = self.matrix.d
+        scaling = self.scaling.copy()
+        spreads = self.spreads.copy()
+        scaling[SCALE, :d] *= factor
         spreads[:d] *= factor
-        return replace(self, frame=frame, spreads=spreads, scaled=True)
+        return replace(self, scaling=scaling, spreads=spreads, scaled=True)
 
     def take(self, positions: Array) -> "Design":
         return replace(self, matrix=self.matrix.take(positions))
 
     def spans(self) -> list[tuple[int, int]]:
-        each = 4 + self.row_cells * (1.0 if self.matrix.sparse else 0.2)
+        """The (start, stop) of the pieces in which threads share a pass over the rows."""
+        cost_per_row = 4 + self.row_cells * (1.0 if self.matrix.sparse else 0.2)
         if self.matrix.sparse:  # Each span has a vector of its own, so they must be few.
-            return split(self.matrix.n, max(2**16, 4 * self.matrix.d), each / 4)
-        return self.matrix.spans(each)
+            return split(self.matrix.n, max(2**16, 4 * self.matrix.d), cost_per_row / 4)
+        return self.matrix.spans(cost_per_row)
 
-    def block(self, start: int, stop: int, frame: Array | None = None) -> tuple[tuple, Array]:
-        """The kernels' tuple, and where rows start:stop are in it."""
-        matrix, frame = self.matrix, self.frame if frame is None else frame
+    def block(self, start: int, stop: int, scaling: Array | None = None) -> tuple[Rows, Array]:
+        """What kernels take, and the index in it of rows start:stop, shape (stop − start,)."""
+        matrix = self.matrix
+        scaling = self.scaling if scaling is None else scaling
         if matrix.sparse:
             X = matrix.data
-            rows = X.indptr, X.indices, X.data, frame, matrix.d, self.scaled
+            rows = SparseRows(X.indptr, X.indices, X.data, scaling, matrix.d, self.scaled)
             return rows, matrix.rows(start, stop)
         X, index = matrix.block(start, stop)
-        return (X, frame, matrix.d), index
+        return DenseRows(X, scaling, matrix.d), index
 
     def compact(self, random_access: bool = False) -> "Design":
         """Ready for many passes: copied into adjacent float64 rows if that is cheap or needed."""
-        matrix, cells = self.matrix, self.matrix.n * self.matrix.d
+        matrix = self.matrix
+        cells = matrix.n * matrix.d
         if matrix.sparse:
             return self
         if matrix.in_place:
             X = matrix.data
             if matrix.index is None and X.flags.carray and X.dtype == np.float64:
                 return self
-            strewn = X.strides[1] != X.itemsize and (random_access or matrix.d > 64)
-            if cells > max(self.copy_cells, _COPY_FOR_LOCALITY * strewn):
+            is_strided = X.strides[1] != X.itemsize and (random_access or matrix.d > 64)
+            if cells > max(self.copy_cells, _COPY_FOR_LOCALITY * is_strided):
                 return self
         require_memory(cells, "A float64 copy of the rows", "Pass X as float32 or float64.")
         copy = np.empty((matrix.n, matrix.d))
@@ -122,8 +130,9 @@ class Design:
         return replace(self, matrix=Matrix(copy))
 
     def gram(self) -> Array:
-        """The rows' inner products, without the intercept's entry."""
-        matrix, (centre, scale) = self.matrix, self.frame[:2, : self.matrix.d]
+        """The rows' inner products, without the intercept's entry. Shape (n, n)."""
+        matrix = self.matrix
+        centre, scale = self.scaling[:2, : matrix.d]
         if matrix.sparse:
             rows = matrix.data[matrix.rows(0, matrix.n)].astype(np.float64)
             rows.data *= scale[rows.indices]
@@ -132,12 +141,17 @@ class Design:
         return gram(X, index, centre, scale)
 
     def weights(self, coef: Array, intercept: float) -> Array:
-        """The block w that gives the scores X @ coef + intercept."""
-        centre, scale = self.frame[:2, : len(coef)]
-        b = (intercept + coef @ centre) * self.frame[SCALE, len(coef)]
+        """The block (1, d + 1) of the w that gives the scores X @ coef + intercept."""
+        centre, scale = self.scaling[:2, : len(coef)]
+        b = (intercept + coef @ centre) * self.scaling[SCALE, len(coef)]
         return as_block(np.append(coef / scale, b)[None], new_vectors)
 
     def coefficients(self, W: Array) -> tuple[Array, float]:
-        """The weights in X's units, and the score at the frame's centre."""
+        """The weights in X's units, shape (d,), and the score at the scaling's centre."""
         d = self.matrix.d
-        return W[0, :d] * self.frame[SCALE, :d], W[0, d] * self.frame[SCALE, d]
+        return W[0, :d] * self.scaling[SCALE, :d], W[0, d] * self.scaling[SCALE, d]
+
+
+def inner(a: Array, b: Array) -> float:
+    """a · b without BLAS, whose threads would then spin beside ours."""
+    return float(np.einsum("i,i", a, b) if len(a) > 4096 else a @ b)

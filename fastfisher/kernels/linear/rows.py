@@ -1,13 +1,13 @@
-"""What the SVM's solvers do with a row, whether it is dense or sparse.
+"""What a linear model's solver does with a row, whether it is dense or sparse.
 
-They see x̃ = ((x − centre)·scale, 1), the last entry for the intercept, through a tuple:
-
-    dense:   (X, frame, d)
-    sparse:  (indptr, indices, values, frame, d, scaled)
-
-`frame` is a block with the centre in row 0 and the scale in row 1. Its column d holds −1 and the
-intercept's entry (0 for none). Sparse rows are never centred. A vector is row k of a block V.
+Solvers see x̃ = ((x − centre)·scale, 1), whose last entry is for the intercept. It is formed on the
+fly, so X is never copied. A `scaling` is a block (2, d + 1) with the centre in row `CENTRE` and the
+scale in row `SCALE`. Its column d holds −1 and the intercept's entry (0 for none), so that the same
+formula makes that entry from an x of zero. A vector is row k of a block V of shape (any, d + 1).
 """
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,58 +16,82 @@ from ..jit import Array, by_type, inlined
 from ..simd import LANES, load, load_any, prefetch, splat, store, total
 
 CENTRE, SCALE = 0, 1
+_OUTER_BATCH = 48  # Dense rows whose outer products are added at once.
+
+
+class DenseRows(NamedTuple):
+    X: Array  # (n, d), float32 or float64, in any layout.
+    scaling: Array  # (2, d + 1)
+    d: int
+
+
+class SparseRows(NamedTuple):
+    """Compressed sparse rows. They are never centred, which would fill them."""
+
+    indptr: Array  # (n + 1,)
+    indices: Array  # (stored values,), rising within a row.
+    values: Array  # (stored values,)
+    scaling: Array  # (2, d + 1)
+    d: int
+    scaled: bool  # False if every column's scale is 1, which saves a look-up a value.
+
+
+Rows = DenseRows | SparseRows
+Result = TypeVar("Result")
 
 
 @inlined
-def _lanes(X: Array, frame: Array, i: int, j: int) -> float:
-    return (load_any(X, i, j) - load(frame, CENTRE, j)) * load(frame, SCALE, j)
+def _entries(X: Array, scaling: Array, i: int, j: int) -> float:
+    """Entries j to j + LANES of row i's x̃, as one SIMD vector."""
+    return (load_any(X, i, j) - load(scaling, CENTRE, j)) * load(scaling, SCALE, j)
 
 
-def _dense_dot(rows: tuple, i: int, V: Array, k: int) -> float:
+def _dense_dot(rows: DenseRows, i: int, V: Array, k: int) -> float:
     """x̃ · V[k]."""
-    X, frame, d = rows
+    X, scaling, d = rows
     product = splat(0.0)
     for j in range(0, d + 1, LANES):
-        product = product + _lanes(X, frame, i, j) * load(V, k, j)
+        product = product + _entries(X, scaling, i, j) * load(V, k, j)
     return total(product)
 
 
-def _sparse_dot(rows: tuple, i: int, V: Array, k: int) -> float:
-    indptr, indices, values, frame, d, scaled = rows
-    product, row = frame[SCALE, d] * V[k, d], np.uintp(i)
+def _sparse_dot(rows: SparseRows, i: int, V: Array, k: int) -> float:
+    indptr, indices, values, scaling, d, scaled = rows
+    product = scaling[SCALE, d] * V[k, d]
+    row = np.uintp(i)  # Unsigned indices spare Numba its test for negative ones.
     for at in range(np.uintp(indptr[row]), np.uintp(indptr[row + np.uintp(1)])):
         j = np.uintp(indices[at])
-        product += (values[at] * frame[SCALE, j] if scaled else values[at]) * V[k, j]
+        product += (values[at] * scaling[SCALE, j] if scaled else values[at]) * V[k, j]
     return product
 
 
-def _dense_add(rows: tuple, i: int, factor: float, V: Array, k: int) -> None:
+def _dense_add(rows: DenseRows, i: int, factor: float, V: Array, k: int) -> None:
     """V[k] += factor·x̃."""
-    X, frame, d = rows
+    X, scaling, d = rows
     for j in range(0, d + 1, LANES):
-        store(V, k, j, load(V, k, j) + splat(factor) * _lanes(X, frame, i, j))
+        store(V, k, j, load(V, k, j) + splat(factor) * _entries(X, scaling, i, j))
 
 
-def _sparse_add(rows: tuple, i: int, factor: float, V: Array, k: int) -> None:
-    indptr, indices, values, frame, d, scaled = rows
+def _sparse_add(rows: SparseRows, i: int, factor: float, V: Array, k: int) -> None:
+    indptr, indices, values, scaling, d, scaled = rows
     row = np.uintp(i)
-    V[k, d] += factor * frame[SCALE, d]
+    V[k, d] += factor * scaling[SCALE, d]
     for at in range(np.uintp(indptr[row]), np.uintp(indptr[row + np.uintp(1)])):
         j = np.uintp(indices[at])
-        V[k, j] += factor * (values[at] * frame[SCALE, j] if scaled else values[at])
+        V[k, j] += factor * (values[at] * scaling[SCALE, j] if scaled else values[at])
 
 
-def _dense_norm(rows: tuple, i: int, other: Array) -> float:
-    """‖x̃‖², were `other` the frame."""
+def _dense_squared_norm(rows: DenseRows, i: int, other: Array) -> float:
+    """‖x̃‖², under the scaling `other` instead of the rows' own."""
     X, _, d = rows
     squares = splat(0.0)
     for j in range(0, d + 1, LANES):
-        x = _lanes(X, other, i, j)
+        x = _entries(X, other, i, j)
         squares = squares + x * x
     return total(squares)
 
 
-def _sparse_norm(rows: tuple, i: int, other: Array) -> float:
+def _sparse_squared_norm(rows: SparseRows, i: int, other: Array) -> float:
     indptr, indices, values, _, d, _ = rows
     squares = other[SCALE, d] * other[SCALE, d]
     for at in range(np.uintp(indptr[i]), np.uintp(indptr[i + 1])):
@@ -76,57 +100,61 @@ def _sparse_norm(rows: tuple, i: int, other: Array) -> float:
     return squares
 
 
-def _dense_add_squares(rows: tuple, i: int, factor: float, V: Array, k: int) -> None:
+def _dense_add_squares(rows: DenseRows, i: int, factor: float, V: Array, k: int) -> None:
     """V[k] += factor·x̃²."""
-    X, frame, d = rows
+    X, scaling, d = rows
     for j in range(0, d + 1, LANES):
-        x = _lanes(X, frame, i, j)
+        x = _entries(X, scaling, i, j)
         store(V, k, j, load(V, k, j) + splat(factor) * x * x)
 
 
-def _sparse_add_squares(rows: tuple, i: int, factor: float, V: Array, k: int) -> None:
-    indptr, indices, values, frame, d, _ = rows
-    V[k, d] += factor * frame[SCALE, d] * frame[SCALE, d]
+def _sparse_add_squares(rows: SparseRows, i: int, factor: float, V: Array, k: int) -> None:
+    indptr, indices, values, scaling, d, _ = rows
+    V[k, d] += factor * scaling[SCALE, d] * scaling[SCALE, d]
     for at in range(np.uintp(indptr[i]), np.uintp(indptr[i + 1])):
-        x = values[at] * frame[SCALE, np.uintp(indices[at])]
+        x = values[at] * scaling[SCALE, np.uintp(indices[at])]
         V[k, np.uintp(indices[at])] += factor * x * x
 
 
-def _dense_add_outer(rows: tuple, index: Array, weights: Array, sign: float, G: Array) -> None:
+def _dense_add_outer(rows: DenseRows, index: Array, weights: Array, sign: float, G: Array) -> None:
     """The upper triangle of G += sign·Σ weights[c]·x̃x̃ᵀ, over the rows index[c]."""
-    X, frame, d = rows
-    Z = new_block(min(len(index), 48), d + 1)
-    for start in range(0, len(index), 48):
-        count = min(48, len(index) - start)
+    X, scaling, d = rows
+    Z = new_block(min(len(index), _OUTER_BATCH), d + 1)
+    for start in range(0, len(index), _OUTER_BATCH):
+        count = min(_OUTER_BATCH, len(index) - start)
         for at in range(count):
             root = splat(np.sqrt(weights[start + at]))
             for j in range(0, d + 1, LANES):
-                store(Z, at, j, root * _lanes(X, frame, index[start + at], j))
+                store(Z, at, j, root * _entries(X, scaling, index[start + at], j))
         add_products(G, sign, Z, count, d + 1)
 
 
-def _sparse_add_outer(rows: tuple, index: Array, weights: Array, sign: float, G: Array) -> None:
-    indptr, indices, values, frame, d, _ = rows
+def _sparse_add_outer(
+    rows: SparseRows, index: Array, weights: Array, sign: float, G: Array
+) -> None:
+    indptr, indices, values, scaling, d, _ = rows
     for c in range(len(index)):
-        weight, one, stop = sign * weights[c], frame[SCALE, d], np.uintp(indptr[index[c] + 1])
-        G[d, d] += weight * one * one
+        weight = sign * weights[c]
+        intercept_entry = scaling[SCALE, d]
+        stop = np.uintp(indptr[index[c] + 1])
+        G[d, d] += weight * intercept_entry * intercept_entry
         for first in range(np.uintp(indptr[index[c]]), stop):
             j = np.uintp(indices[first])
-            factor = weight * values[first] * frame[SCALE, j]
-            G[j, d] += factor * one
+            factor = weight * values[first] * scaling[SCALE, j]
+            G[j, d] += factor * intercept_entry
             for at in range(np.uintp(first), stop):
                 h = np.uintp(indices[at])
-                G[j, h] += factor * values[at] * frame[SCALE, h]
+                G[j, h] += factor * values[at] * scaling[SCALE, h]
 
 
-def _dense_fetch(rows: tuple, soon: int, later: int) -> None:
+def _dense_fetch(rows: DenseRows, soon: int, later: int) -> None:
     """Start to fetch row `soon`, and whatever says where row `later` is."""
     X, _, d = rows
     for j in range(0, min(d + 7, 128), 8):
         prefetch(X, soon, j)
 
 
-def _sparse_fetch(rows: tuple, soon: int, later: int) -> None:
+def _sparse_fetch(rows: SparseRows, soon: int, later: int) -> None:
     indptr, indices, values, _, _, _ = rows
     start = np.intp(indptr[np.uintp(soon)])
     prefetch(indptr, later, 0)
@@ -136,13 +164,16 @@ def _sparse_fetch(rows: tuple, soon: int, later: int) -> None:
         prefetch(values, at + 8, 0)
 
 
-def _is_dense(rows: tuple) -> bool:
-    return len(rows) == 3
+def _by_format(
+    dense: Callable[..., Result], sparse: Callable[..., Result]
+) -> Callable[..., Result]:
+    """One helper for both kinds of `Rows`, chosen when a kernel is compiled."""
+    return by_type(lambda rows_type: rows_type.instance_class is DenseRows, dense, sparse)
 
 
-dot = by_type(_is_dense, _dense_dot, _sparse_dot)
-add = by_type(_is_dense, _dense_add, _sparse_add)
-norm = by_type(_is_dense, _dense_norm, _sparse_norm)
-add_squares = by_type(_is_dense, _dense_add_squares, _sparse_add_squares)
-add_outer = by_type(_is_dense, _dense_add_outer, _sparse_add_outer)
-fetch = by_type(_is_dense, _dense_fetch, _sparse_fetch)
+dot = _by_format(_dense_dot, _sparse_dot)
+add = _by_format(_dense_add, _sparse_add)
+squared_norm = _by_format(_dense_squared_norm, _sparse_squared_norm)
+add_squares = _by_format(_dense_add_squares, _sparse_add_squares)
+add_outer = _by_format(_dense_add_outer, _sparse_add_outer)
+fetch = _by_format(_dense_fetch, _sparse_fetch)

@@ -1,189 +1,236 @@
-"""Semismooth Newton on the SVM's augmented Lagrangian. The notation is `svm_certificate`'s.
+"""Semismooth Newton on the SVM's augmented Lagrangian. The notation is that of `certificate`.
 
-For multipliers β and a stiffness σ, row i pulls with
+For multipliers β and a penalty σ, each row has the trial multiplier
 
-    a = clip((β + σtr) / (1 + σ·softness), 0, cap),
+    clip((β + σ·scale·slack) / (1 + σ·dual_ridge), 0, upper_bound),
 
-where t is the row's own share of the stiffness, which must be 1 if there is softness.
-The inner problem, to make w equal that pull, is piecewise quadratic. Once it is nearly solved,
-β takes the values a, and σ grows. A row is free when its a is strictly between the bounds.
+where `scale` is the row's own factor on σ, which must be 1 if there is a dual ridge. The inner
+problem, to make w equal Σ q·trial·x̃, is piecewise quadratic. Once it is nearly solved, β takes the
+trial values and σ grows. A row is free when its trial value is strictly between the bounds.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from ..blocks import add_row, new_block, row_dot, scale_row
 from ..jit import Array, helper, kernel
-from ..linear.rows import add, dot, fetch
-from .certificate import row_gap, row_loss
-from .direction import (
-    FIXED,
+from ..linear.direction import (
     GRADIENT,
-    PULL,
-    SPREADS,
+    N_STEP_VECTORS,
     STEP,
-    WEIGHTS,
-    direct_step,
-    iterative_step,
+    cholesky_step,
+    conjugate_gradient_step,
     update_hessian,
 )
+from ..linear.rows import Rows, add, dot, fetch
+from .certificate import Loss, RowState, row_gap, row_loss
 
 # Points closer than this share of every column's spread coincide, as far as float64 can tell.
 COINCIDENT = 1e-11
 
+# Our rows of V: w; Σ qβx̃ over the rows outside the working set; each column's typical size;
+# and Σ q·trial·x̃ over all rows.
+N_VECTORS = N_STEP_VECTORS + 4
+WEIGHTS, FIXED_SUM, SPREADS, WEIGHTED_SUM = range(N_STEP_VECTORS, N_VECTORS)
+
+
+class Lagrangian(NamedTuple):
+    """The function that the steps minimise."""
+
+    loss: Loss
+    sigma: float  # The penalty to start with.
+    scales: Array  # (m,), each row's factor on σ.
+    fixed_mass: float  # Σα over the rows outside the working set.
+
+
+class NewtonGoal(NamedTuple):
+    """The steps end at the first of these."""
+
+    gap: float  # Relative.
+    max_steps: int
+    stop: Array  # (1,), set by another thread on Ctrl-C.
+
 
 @helper
 def _line_search(
-    q: Array,
-    share: Array,
-    beta: Array,
-    r: Array,
-    a: Array,
-    fall: Array,
-    terms: tuple,
-    start: float,
-    bend: float,
+    state: RowState,
+    scales: Array,
+    trial: Array,
+    slack_drop: Array,
+    upper_bound: float,
+    decay: float,
+    slope: float,
+    derivative_at_0: float,
+    penalty_curvature: float,
 ) -> float:
-    """The t that minimises the inner objective where r becomes r − t·fall.
+    """The step length t that minimises the inner objective, where slack falls by t·slack_drop.
 
-    Its derivative is start + bend·t + Σ s·(a − a(t))·fall: rising, and piecewise linear.
+    The derivative, derivative_at_0 + penalty_curvature·t + Σ s·(trial − trial(t))·slack_drop, is
+    rising and piecewise linear. Its root is found by Newton's method inside a bracket.
     """
-    if not start < 0:
+    if not derivative_at_0 < 0:
         return 0.0
-    cap, keep, slope = terms
-    low, high, t = 0.0, np.inf, 1.0
+    q, beta, slack = state
+    low, high = 0.0, np.inf
+    t = 1.0
     for _ in range(100):
-        value, rise = start + bend * t, bend
+        derivative = derivative_at_0 + penalty_curvature * t
+        curvature = penalty_curvature
         for i in range(len(q)):
-            wish, lever = (
-                keep * beta[i] + slope * share[i] * (r[i] - t * fall[i]),
-                abs(q[i]) * fall[i],
-            )
-            value += (a[i] - min(max(wish, 0.0), cap)) * lever
-            rise += slope * share[i] * lever * fall[i] if (wish > 0) & (wish < cap) else 0.0
-        if abs(value) <= 1e-3 * abs(start):
+            unclipped = decay * beta[i] + slope * scales[i] * (slack[i] - t * slack_drop[i])
+            weighted_drop = abs(q[i]) * slack_drop[i]
+            derivative += (trial[i] - min(max(unclipped, 0.0), upper_bound)) * weighted_drop
+            is_free = (unclipped > 0) & (unclipped < upper_bound)
+            curvature += slope * scales[i] * weighted_drop * slack_drop[i] if is_free else 0.0
+        if abs(derivative) <= 1e-3 * abs(derivative_at_0):
             return t
-        low, high = (t, high) if value < 0 else (low, t)
-        t -= value / rise
-        if not low < t < high:
+        low, high = (t, high) if derivative < 0 else (low, t)
+        t -= derivative / curvature
+        if not low < t < high:  # Bisect on a log scale, since t may be of any size.
             t = high / 10 if low == 0 else 10 * low if high == np.inf else np.sqrt(low * high)
     return low
 
 
 @kernel
 def newton(
-    rows: tuple,
+    rows: Rows,
     index: Array,
-    q: Array,
-    share: Array,
-    beta: Array,
-    r: Array,
+    state: RowState,
     V: Array,
-    d: int,
+    lagrangian: Lagrangian,
+    goal: NewtonGoal,
     G: Array | None,
-    work: Array | None,
-    loss: tuple,
-    sigma: float,
-    goal: tuple,
-    stop: Array,
+    scratch: Array | None,
 ) -> tuple[bool, int, float]:
-    """Improve w = V[WEIGHTS], β and r in place. Returns whether β proves that no hard margin
-    exists, the steps taken, and σ.
+    """Improve w = V[WEIGHTS], β and the slacks in place.
 
-    Either `G` is a block for the Hessian, or `work` is five vectors for conjugate gradients.
-    `loss` is (cap, softness, the
-    fixed rows' Σα). `goal` is (the relative gap wanted, the most steps). V[SPREADS] holds each
-    column's typical size, and V[TEMPERING] the gradients' preconditioner.
-    A true stop[0] ends the work.
+    Row i of `state` is row index[i] of `rows`, and V is (N_VECTORS, d + 1). Give either `G`, a
+    block (d + 1, d + 1) for the Hessian, or `scratch` and V[PRECONDITIONER] for conjugate
+    gradients. Numba compiles only the branch whose argument is not None.
+
+    Returns whether β proves that no hard margin exists, the steps taken, and the last σ.
     """
-    (cap, softness, fixed_mass), (wanted, most_steps) = loss, goal
-    m, width, hard = len(index), d + 1, cap == np.inf and softness == 0
-    a, fall = np.zeros(m), np.empty(m)
-    free, counted = np.zeros(m, np.bool_), np.zeros(m, np.bool_)
+    q, beta, slack = state
+    loss, sigma, scales, fixed_mass = lagrangian
+    upper_bound, dual_ridge = loss
+    wanted_gap, max_steps, stop = goal
+    m, d = len(index), rows.d
+    width = d + 1
+    is_hard_margin = upper_bound == np.inf and dual_ridge == 0
+    is_scattered = index[m - 1] - index[0] > 2 * m
+    total_variance = row_dot(V, SPREADS, V, SPREADS, width)
+
+    trial = np.zeros(m)
+    spare = np.empty(m)  # In turn the next trial values, the free rows' weights, the slacks' drop.
+    free, was_free = np.zeros(m, np.bool_), np.zeros(m, np.bool_)
     U = new_block(0 if G is None else width, width)
-    scattered = index[m - 1] - index[0] > 2 * m
-    spread = row_dot(V, SPREADS, V, SPREADS, width)
-    pull_churn = hessian_churn = best = np.inf
-    idle, inner, steps, sound, overlap = 0, 0, 0, True, False
+    sum_churn = hessian_churn = best_gap = np.inf
+    steps = inner_steps = idle_steps = 0
+    well_conditioned = True
+    overlap = False
 
     while True:
-        keep = 1.0 / (1.0 + sigma * softness)
-        slope, cost, terms, moved, mass = sigma * keep, 0.0, 0.0, 0.0, 0.0
-        free, counted = counted, free
+        # The trial multipliers at this w, and the rows' part of the gap.
+        decay = 1.0 / (1.0 + sigma * dual_ridge)
+        slope = sigma * decay
+        total_loss = row_gaps = squared_move = mass = 0.0
+        free, was_free = was_free, free
         for i in range(m):
-            wish, s = keep * beta[i] + slope * share[i] * r[i], abs(q[i])
-            fall[i] = new = min(max(wish, 0.0), cap)
-            free[i] = (wish > 0) & (wish < cap)
-            cost += s * row_loss(r[i], cap, softness)
-            terms += s * abs(row_gap(r[i], new, cap, softness))
-            moved += s * (new - beta[i]) * (new - beta[i]) / share[i]
+            s = abs(q[i])
+            unclipped = decay * beta[i] + slope * scales[i] * slack[i]
+            spare[i] = new = min(max(unclipped, 0.0), upper_bound)
+            free[i] = (unclipped > 0) & (unclipped < upper_bound)
+            total_loss += s * row_loss(slack[i], upper_bound, dual_ridge)
+            row_gaps += s * abs(row_gap(slack[i], new, upper_bound, dual_ridge))
+            squared_move += s * (new - beta[i]) * (new - beta[i]) / scales[i]
             mass += s * new
-            pull_churn += s * abs(new - a[i])
-        # The pull is kept up by differences, and made afresh before rounding builds up in it.
-        afresh = pull_churn > 100 * (mass + fixed_mass)
+            sum_churn += s * abs(new - trial[i])
+
+        # The weighted sum is kept up by differences, and made afresh before rounding builds up.
+        afresh = sum_churn > 100 * (mass + fixed_mass)
         if afresh:
-            pull_churn = 0.0
-            scale_row(V, PULL, 0.0, width)
-            add_row(V, PULL, 1.0, V, FIXED, 0, width)
+            sum_churn = 0.0
+            scale_row(V, WEIGHTED_SUM, 0.0, width)
+            add_row(V, WEIGHTED_SUM, 1.0, V, FIXED_SUM, 0, width)
         for i in range(m):
-            change = fall[i] if afresh else fall[i] - a[i]
+            change = spare[i] if afresh else spare[i] - trial[i]
             if change != 0:
-                add(rows, index[i], q[i] * change, V, PULL)
-        a, fall = fall, a
-        b, imbalance = V[WEIGHTS, d], abs(V[PULL, d])
+                add(rows, index[i], q[i] * change, V, WEIGHTED_SUM)
+        trial, spare = spare, trial
+
+        # The gradient is w, without its intercept, less the weighted sum.
+        intercept = V[WEIGHTS, d]
+        imbalance = abs(V[WEIGHTED_SUM, d])
         scale_row(V, GRADIENT, 0.0, width)
         add_row(V, GRADIENT, 1.0, V, WEIGHTS, 0, width)
         V[GRADIENT, d] = 0.0
-        size = row_dot(V, GRADIENT, V, GRADIENT, width)
-        add_row(V, GRADIENT, -1.0, V, PULL, 0, width)
+        w_squared = row_dot(V, GRADIENT, V, GRADIENT, width)
+        add_row(V, GRADIENT, -1.0, V, WEIGHTED_SUM, 0, width)
 
-        objective = abs(size / 2 + cost + fixed_mass - row_dot(V, FIXED, V, WEIGHTS, width))
+        # An estimate of the relative gap, and whether to stop.
+        fixed_scores = row_dot(V, FIXED_SUM, V, WEIGHTS, width)
+        objective = abs(w_squared / 2 + total_loss + fixed_mass - fixed_scores)
         mismatch = row_dot(V, GRADIENT, V, GRADIENT, width) / 2
-        mismatch += imbalance * (1 + abs(b) + imbalance * spread)
-        if hard:
-            overlap, worst = mass > 0, 0.0
+        mismatch += imbalance * (1 + abs(intercept) + imbalance * total_variance)
+        if is_hard_margin:
+            overlap = mass > 0
             for j in range(width):
-                overlap &= abs(V[PULL, j]) <= COINCIDENT * mass * V[SPREADS, j]
+                overlap &= abs(V[WEIGHTED_SUM, j]) <= COINCIDENT * mass * V[SPREADS, j]
+            worst_slack = 0.0
             for i in range(m):
-                worst = max(worst, r[i])
-            terms += 2 * worst * objective
-        gap = (mismatch + terms) / objective if objective > 0 else np.inf
-        best, idle = (gap, 0) if gap < best / 2 else (best, idle + 1)
-        at_rounding = idle > 12 and gap <= min(1e-9, 4 * best)
-        lost = idle > 1000 + d or (steps > 20 and not gap < np.inf)
-        if gap <= wanted or overlap or at_rounding or lost or steps >= most_steps or stop[0]:
+                worst_slack = max(worst_slack, slack[i])
+            row_gaps += 2 * worst_slack * objective
+        gap = (mismatch + row_gaps) / objective if objective > 0 else np.inf
+        idle_steps += 1  # Since the gap last halved.
+        if gap < best_gap / 2:
+            best_gap = gap
+            idle_steps = 0
+        at_rounding = idle_steps > 12 and gap <= min(1e-9, 4 * best_gap)
+        stalled = idle_steps > 1000 + d or (steps > 20 and not gap < np.inf)
+        if gap <= wanted_gap or overlap or at_rounding or stalled or steps >= max_steps or stop[0]:
             break
 
-        if work is not None:  # Numba compiles only the branch whose array is there.
-            chosen, count = np.empty(m, np.intp), 0
+        # The direction, and how far to go along it.
+        if scratch is not None:
+            free_index = np.empty(m, np.intp)
+            n_free = 0
             for i in range(m):
-                chosen[count], fall[count] = index[i], abs(q[i]) * share[i]
-                count += free[i]
-            iterative_step(rows, chosen[:count], fall, V, work, d, slope, stop)
+                free_index[n_free] = index[i]
+                spare[n_free] = abs(q[i]) * scales[i]
+                n_free += free[i]
+            conjugate_gradient_step(rows, free_index[:n_free], spare, V, scratch, slope, stop)
         if G is not None:
-            churn = hessian_churn if sound else np.inf
-            hessian_churn = update_hessian(rows, index, q, share, free, counted, G, churn)
-            sound = direct_step(G, U, V, d, slope)
+            churn = hessian_churn if well_conditioned else np.inf
+            hessian_churn = update_hessian(rows, index, q, scales, free, was_free, G, churn)
+            well_conditioned = cholesky_step(G, U, V, d, slope)
         for i in range(m):
-            if scattered:
+            if is_scattered:
                 fetch(rows, index[min(i + 8, m - 1)], index[min(i + 16, m - 1)])
-            fall[i] = np.copysign(1.0, q[i]) * dot(rows, index[i], V, STEP)
-        descent = row_dot(V, GRADIENT, V, STEP, width)
-        bend = row_dot(V, STEP, V, STEP, width) - V[STEP, d] * V[STEP, d]
-        t = _line_search(q, share, beta, r, a, fall, (cap, keep, slope), descent, max(bend, 0.0))
+            spare[i] = np.copysign(1.0, q[i]) * dot(rows, index[i], V, STEP)
+        derivative = row_dot(V, GRADIENT, V, STEP, width)
+        step_squared = max(row_dot(V, STEP, V, STEP, width) - V[STEP, d] * V[STEP, d], 0.0)
+        t = _line_search(
+            state, scales, trial, spare, upper_bound, decay, slope, derivative, step_squared
+        )
         add_row(V, WEIGHTS, t, V, STEP, 0, width)
 
         # Rockafellar's test: what the inner problem lacks is small beside the multipliers' move.
-        solved = -descent <= 0.2 * moved / sigma and terms > 0.1 * wanted * objective
+        inner_solved = (
+            -derivative <= 0.2 * squared_move / sigma and row_gaps > 0.1 * wanted_gap * objective
+        )
         for i in range(m):
-            r[i] -= t * fall[i]
-            beta[i] = (
-                min(max(keep * beta[i] + slope * share[i] * r[i], 0.0), cap) if solved else beta[i]
-            )
-        steps, inner = steps + 1, inner + 1
-        if solved:
-            sigma *= 1.0 if not sound else 2.5 if inner > 2 else 6.0
-            inner = 0
+            slack[i] -= t * spare[i]
+            if inner_solved:
+                unclipped = decay * beta[i] + slope * scales[i] * slack[i]
+                beta[i] = min(max(unclipped, 0.0), upper_bound)
+        steps += 1
+        inner_steps += 1
+        if inner_solved:
+            if well_conditioned:  # The easier the inner problem was, the faster σ may grow.
+                sigma *= 2.5 if inner_steps > 2 else 6.0
+            inner_steps = 0
 
     for i in range(m):
-        beta[i] = a[i]
+        beta[i] = trial[i]
     return overlap, steps, sigma

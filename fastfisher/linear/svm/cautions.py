@@ -1,36 +1,27 @@
 """What a user should be told about a fit."""
 
-import warnings
-from collections.abc import Iterable
-
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from ..cautions import Cautions, negligible_columns, warn
 from .fit import Fit
 from .training import Training
 
-_NEGLIGIBLE = 1e-6  # A column's C·n·variance, which is about the most that it can move a score.
-
-Cautions = dict[str, Warning]  # By cause, so that many folds' merge into one of each.
+__all__ = ["Cautions", "find_cautions", "warn"]
 
 
 def find_cautions(training: Training, fit: Fit, tol: float) -> Cautions:
     found = {
         "gap": _unconverged(training, fit, tol),
-        "units": _negligible_columns(training, fit),
+        "units": negligible_columns(training, fit.C, "the SVM"),
         "zero": _zero_weights(training, fit),
     }
     return {cause: warning for cause, warning in found.items() if warning is not None}
 
 
-def warn(cautions: Iterable[Warning], stacklevel: int) -> None:
-    """`stacklevel` counts from the caller."""
-    for caution in cautions:
-        warnings.warn(caution, stacklevel=stacklevel + 1)
-
-
 def _unconverged(training: Training, fit: Fit, tol: float) -> Warning | None:
-    gap, max_iter = fit.gaps.max(), training.settings.max_iter
+    gap = fit.gaps.max()
+    max_iter = training.settings.max_iter
     if gap <= tol:
         return None
     is_spent = max_iter is not None and fit.iterations.max() >= max_iter
@@ -38,20 +29,6 @@ def _unconverged(training: Training, fit: Fit, tol: float) -> Warning | None:
     return ConvergenceWarning(
         f"The SVM stopped at a duality gap of {gap:.3g}, above tol={tol:g}. "
         f"{remedy} or a larger tol."
-    )
-
-
-def _negligible_columns(training: Training, fit: Fit) -> Warning | None:
-    if training.settings.standardize:
-        return None
-    variances = training.variances[training.variances > 0]
-    least = _NEGLIGIBLE / fit.C / training.total_weight
-    if not len(variances) or variances.min() >= least or np.median(variances) >= least:
-        return None
-    return UserWarning(
-        "Half or more of X's varying columns are too small to matter to the SVM at this C "
-        f"(C·n·variance is under {_NEGLIGIBLE:g}), so it all but ignores them. Use "
-        "standardize=True, or a larger C."
     )
 
 

@@ -1,4 +1,4 @@
-"""Dual coordinate descent, with an audit of all rows whenever the active ones look solved."""
+"""Dual coordinate descent, which checks all rows whenever the active ones look solved."""
 
 from dataclasses import replace
 
@@ -7,12 +7,14 @@ import numpy as np
 from ...kernels.blocks import new_vectors
 from ...kernels.jit import Array
 from ...kernels.linear.rows import SCALE
-from ...kernels.svm.descent import BETA, CURVATURE, WEIGHT, descend
-from .problem import Budget, Point, Problem
-from .steps import RowSpace, first_sigma, iterate
+from ...kernels.svm.descent import BETA, CURVATURE, WEIGHT, DescentGoal, descend
+from ..budget import Budget
+from ..row_space import RowSpace
+from .problem import NormRequest, Point, Problem
+from .steps import first_sigma, iterate
 
 _INTERCEPT_SHARE = 0.03  # Of the mean squared row. More would slow the other weights down.
-_ROUND = 40  # Visits a row between audits, at most.
+_ROUND = 40  # Visits a row between checks of the gap, at most.
 _BLOCK = 400  # Rows that are solved together when a round has not been enough.
 _SETTLED = 0.05  # A row at its bound and this far from the margin starts out inactive.
 
@@ -25,72 +27,89 @@ def solve_descent(
     passes: float,
     patient: bool,
 ) -> Point:
-    """An audited point with a gap of at most `wanted`, or the one reached by then.
+    """A certified point with a gap of at most `wanted`, or the one reached by then.
 
     It gives up after `passes` visits a row or, unless `patient`, when the gap stops falling.
     """
-    n, d = len(problem.q), problem.design.matrix.d
-    design, (cap, softness) = problem.design.compact(random_access=True), problem.loss
-    if point is None or len(point.beta) != n:
+    n, d = problem.design.matrix.shape
+    design = problem.design.compact(random_access=True)
+    upper_bound, dual_ridge = problem.loss
+    if point is None or not point.has_multipliers:
         point = problem.origin()
     norms = np.empty(n)
-    pull = problem.pull_of(point, 0.0, (norms, design.frame))[0]
+    weighted_sum = problem.sum_rows(point, norms=NormRequest(norms, design.scaling)).weighted_sum
 
-    frame, one = design.frame.copy(), design.frame[SCALE, d]
-    norms -= one
-    size = frame[SCALE, d] = one * np.sqrt(_INTERCEPT_SHARE * norms.mean() or 1.0)
+    # The intercept becomes the weight of a small constant feature, in place of the design's 1.
+    scaling = design.scaling.copy()
+    norms -= scaling[SCALE, d]
+    scaling[SCALE, d] *= np.sqrt(_INTERCEPT_SHARE * norms.mean() or 1.0)
+    constant = scaling[SCALE, d]
     state = np.empty((n, 3))
-    state[:, BETA], state[:, WEIGHT] = point.beta, problem.q
-    state[:, CURVATURE] = np.maximum(np.abs(problem.q) * (norms + size**2) + softness, 1e-300)
+    state[:, BETA] = point.beta
+    state[:, WEIGHT] = problem.q
+    state[:, CURVATURE] = np.maximum(np.abs(problem.q) * (norms + constant**2) + dual_ridge, 1e-300)
     del norms
     W = point.W.copy()
-    W[0, :d], W[0, d] = pull[:d], W[0, d] / (size or 1.0)
-    rows, index = design.block(0, n, frame)
+    W[0, :d] = weighted_sum[:d]
+    W[0, d] /= constant or 1.0
+    rows, index = design.block(0, n, scaling)
 
-    active, goal, visits = np.arange(n, dtype=np.int32), wanted / 2, int(passes * n)
-    allowance, least, idle, point.gap = min(visits // 2, _ROUND * n), np.inf, 0, np.inf
+    active = np.arange(n, dtype=np.int32)
+    active_gap = wanted / 2
+    visits_left = int(passes * n)
+    visits_per_round = min(visits_left // 2, _ROUND * n)
+    least_gap = point.gap = np.inf
+    idle_rounds = 0  # Since the absolute gap last halved.
     while True:
-        limits, before = (goal, budget.left, min(allowance, visits)), point.gap
-        epochs, made = descend(
-            rows, index, state, active, W, frame, d, problem.loss, limits, budget.used, budget.stop
-        )
-        budget.used, visits = budget.used + epochs, visits - made - n
-        drift = np.abs(state[:, BETA] - point.beta) * np.sqrt(state[:, CURVATURE])
-        point.W[0], point.W[0, d], point.beta[:] = W[0], W[0, d] * size, state[:, BETA]
-        problem.audit(point)
-        distance = point.gap * point.objective
-        least, idle = (distance, 0) if distance < least / 2 else (least, idle + 1)
-        stalled = idle > 6 and not patient
-        if point.gap <= wanted or stalled or visits <= 0 or not budget.left or not epochs:
+        gap_before = point.gap
+        goal = DescentGoal(active_gap, budget.left, min(visits_per_round, visits_left), budget.stop)
+        epochs, visits = descend(rows, index, state, active, W, problem.loss, goal, budget.used)
+        budget.used += epochs
+        visits_left -= visits + n  # Checking the gap visits each row too.
+        movement = np.abs(state[:, BETA] - point.beta) * np.sqrt(state[:, CURVATURE])
+        point.W[0] = W[0]
+        point.W[0, d] *= constant
+        point.beta[:] = state[:, BETA]
+        problem.update_duality_gap(point)
+
+        absolute_gap = point.gap * point.objective
+        idle_rounds += 1
+        if absolute_gap < least_gap / 2:
+            least_gap = absolute_gap
+            idle_rounds = 0
+        stalled = idle_rounds > 6 and not patient
+        if point.gap <= wanted or stalled or visits_left <= 0 or not budget.left or not epochs:
             return point
-        if made >= allowance and min(n, d) > _BLOCK and problem.C < np.inf:
-            slow = np.argpartition(drift, -_BLOCK)[-_BLOCK:]
-            block = replace(
-                problem, design=replace(design, frame=frame).take(slow), q=problem.q[slow]
+        if visits >= visits_per_round and min(n, d) > _BLOCK and problem.C < np.inf:
+            slow = np.argpartition(movement, -_BLOCK)[-_BLOCK:]
+            slow_design = replace(design, scaling=scaling).take(slow)
+            block = replace(problem, design=slow_design, q=problem.q[slow])
+            change = _solve_block(
+                block, state[slow, BETA], point.slack[slow], point.objective, budget
             )
-            change = _solve_block(block, state[slow, BETA], point.r[slow], point.objective, budget)
-            state[slow, BETA] = point.beta[slow] = (state[slow, BETA] + change).clip(0, cap)
+            state[slow, BETA] = point.beta[slow] = (state[slow, BETA] + change).clip(0, upper_bound)
             W[0, : d + 1] += block.combination(block.q * change)
-        elif point.gap > before / 3:
-            goal /= 3
-        beta, r = state[:, BETA], point.r
-        settled = ((beta == 0) & (r < -_SETTLED)) | ((beta == cap) & (r > _SETTLED))
+        elif point.gap > gap_before / 3:
+            active_gap /= 3
+        beta, slack = state[:, BETA], point.slack
+        settled = ((beta == 0) & (slack < -_SETTLED)) | ((beta == upper_bound) & (slack > _SETTLED))
         active = np.flatnonzero(~settled).astype(np.int32)
 
 
-def _solve_block(block: Problem, beta: Array, r: Array, objective: float, budget: Budget) -> Array:
+def _solve_block(
+    block: Problem, beta: Array, slack: Array, objective: float, budget: Budget
+) -> Array:
     """The change in β that solves a few rows together, while the others stay as they are.
 
     One at a time, near copies with opposite labels undo each other's steps almost for ever.
     """
-    one = block.design.frame[SCALE, block.design.matrix.d]
-    space = RowSpace(block.design.gram() + one**2, intercept=False)
-    start = Point(new_vectors(1, space.rank + 1), beta.copy(), r)
-    w = start.W[0, : space.rank] = space.vector(np.sign(block.q) * (1 - r))
+    constant = block.design.scaling[SCALE, block.design.matrix.d]
+    space = RowSpace(block.design.gram() + constant**2, intercept=False)
+    start = Point(new_vectors(1, space.rank + 1), beta.copy(), slack)
+    w = start.W[0, : space.rank] = space.vector(np.sign(block.q) * (1 - slack))
     others = w - (block.q * beta) @ space.coordinates
-    # The mass only sets the scale of the gap.
-    fixed = {"fixed_pull": np.append(others, 0.0), "fixed_mass": objective + 2 * abs(others @ w)}
-    small = replace(block, design=space.design, **fixed)
-    start.sigma = first_sigma(small, 5.0)
-    iterate(small, start, 1e-10, Budget(200, budget.stop))
+    mass = objective + 2 * abs(others @ w)  # It only sets the scale of the gap.
+    reduced = replace(block, design=space.design, fixed_sum=np.append(others, 0.0), fixed_mass=mass)
+    start.sigma = first_sigma(reduced, 5.0)
+    iterate(reduced, start, 1e-10, Budget(200, budget.stop))
     return start.beta - beta

@@ -11,7 +11,8 @@ from ...kernels.jit import Array
 from ...kernels.linear.rows import CENTRE
 from ...parallel import interruptible, run_all
 from ...rules import LOWEST, LinearRule
-from .problem import Budget, Point, Problem
+from ..budget import UNLIMITED, Budget, new_stop_flag
+from .problem import Point, Problem
 from .separability import NotSeparableError, Overlap
 from .solver import Solution, solve
 from .training import Contrast, Training
@@ -57,7 +58,7 @@ class Start(NamedTuple):
     """A fit of the same classes and columns to begin from."""
 
     fit: Fit
-    rows: Array | None  # rows[i] is where our row i was in its training set, if that is known.
+    rows: Array | None  # rows[i] is the index of our row i in `fit`'s training set, if known.
     saw_test_rows: bool = False  # If so, no trace of it may stay in the answer.
 
 
@@ -66,7 +67,8 @@ def fit_svm(training: Training, C: float | None, start: Start | None = None) -> 
     C = training.automatic_C if C is None else C
     if start is not None and start.fit.multi_class != training.multi_class:
         start = None
-    count, (n, d) = training.n_problems, training.design.matrix.shape
+    count = training.n_problems
+    n, d = training.design.matrix.shape
     require_memory(
         count * (3 * d + 100),
         f"Fitting {count:,} planes in {d:,} features",
@@ -90,7 +92,9 @@ class _Solver:
     """Solves the problems of one fit, by their numbers, until `stop[0]` is set."""
 
     def __init__(self, training: Training, C: float, start: Start | None) -> None:
-        self.training, self.start, self.stop = training, start, np.zeros(1, bool)
+        self.training = training
+        self.start = start
+        self.stop = new_stop_flag()
         # The solvers weigh the columns against the intercept's 1, so tiny units are magnified.
         # The problem stays the same: with rows √gain times as long, C is gain times as small.
         self.gain = 4.0 ** int(np.log2(max(min(C, training.automatic_C), 1)) / 2)
@@ -99,21 +103,24 @@ class _Solver:
 
     def solve(self, number: int) -> Solution:
         """The solution in X's units, with its support as rows of the training data."""
-        training, contrast = self.training, self.training.contrasts[number]
+        training = self.training
+        contrast = training.contrasts[number]
         if self.stop[0] or not _has_both_sides(training, contrast):
             return _constant_solution(training, contrast)
         positions = training.positions(contrast)
         problem = self._problem(contrast, positions)
-        rows = positions  # In the training data. None for all of them.
+        index = positions  # In the training data. None for all of them.
         if training.kept is not None:
-            rows = training.kept if positions is None else training.kept[positions]
+            index = training.kept if positions is None else training.kept[positions]
         try:
             with np.errstate(all="ignore"):  # Overflow shows in the gap.
-                solution = self._from_start(problem, number, rows) or self._from(problem, None)
+                solution = self._solve_warm(problem, number, index) or self._solve_from(
+                    problem, None
+                )
         except Overlap as overlap:
-            raise _not_separable(training, contrast, problem, rows, overlap.beta) from None
-        if rows is not None:
-            solution = solution._replace(support=rows[solution.support])
+            raise _not_separable(training, contrast, problem, index, overlap.beta) from None
+        if index is not None:
+            solution = solution._replace(support=index[solution.support])
         if self.gain == 1:
             return solution
         return solution._replace(
@@ -123,7 +130,8 @@ class _Solver:
         )
 
     def _problem(self, contrast: Contrast, positions: Array | None) -> Problem:
-        training, is_soft = self.training, self.C < np.inf
+        training = self.training
+        is_soft = self.C < np.inf
         chosen = slice(None) if positions is None else positions
         q = (training.codes[chosen] == contrast.positive) * 2.0 - 1.0
         if len(training.weights) and is_soft:
@@ -131,25 +139,25 @@ class _Solver:
         design = self.design if positions is None else self.design.take(positions).compact()
         return Problem(design, q, self.C, training.settings.squared and is_soft)
 
-    def _from(self, problem: Problem, point: Point | None) -> Solution:
+    def _solve_from(self, problem: Problem, point: Point | None) -> Solution:
         settings = self.training.settings
-        budget = Budget(settings.max_iter or 2**62, self.stop)
+        budget = Budget(settings.max_iter or UNLIMITED, self.stop)
         return solve(problem, point, settings.solver, settings.tol, budget)
 
-    def _from_start(self, problem: Problem, number: int, rows: Array | None) -> Solution | None:
+    def _solve_warm(self, problem: Problem, number: int, index: Array | None) -> Solution | None:
         """None if there is no start, or if one that saw the test rows may have left a trace."""
         if self.start is None:
             return None
-        fit, index, saw_test_rows = self.start
+        fit, start_index, saw_test_rows = self.start
         if not fit.iterations[number] or (saw_test_rows and not fit.unique[number]):
             return None
         W = self.design.weights(fit.planes.coef[number], fit.planes.intercept[number])
-        point = Point(W, _NO_VALUES, _NO_VALUES)
-        if index is not None:
-            duals = fit.duals_by_row(number)[index if rows is None else index[rows]]
-            beta = (duals / (self.gain * problem.q)).clip(0, problem.loss[0])
+        point = Point.from_weights(W)
+        if start_index is not None:
+            duals = fit.duals_by_row(number)[start_index if index is None else start_index[index]]
+            beta = (duals / (self.gain * problem.q)).clip(0, problem.upper_bound)
             point = Point(W, beta, np.empty(len(beta)))
-        solution = self._from(problem, point)
+        solution = self._solve_from(problem, point)
         return None if saw_test_rows and not solution.unique else solution
 
 
@@ -171,12 +179,12 @@ def _constant_solution(training: Training, contrast: Contrast) -> Solution:
 
 
 def _not_separable(
-    training: Training, contrast: Contrast, problem: Problem, rows: Array | None, beta: Array
+    training: Training, contrast: Contrast, problem: Problem, index: Array | None, beta: Array
 ) -> NotSeparableError:
     for side in (problem.q > 0, problem.q < 0) if problem.has_intercept else (problem.q != 0,):
         beta[side] /= beta[side].sum()
     weights = np.zeros(training.data.matrix.n)
-    weights[slice(None) if rows is None else rows] = beta
+    weights[slice(None) if index is None else index] = beta
     plane = "plane" if problem.has_intercept else "plane through the origin"
     return NotSeparableError(
         f"There is no hard margin: no {plane} separates "
@@ -192,7 +200,7 @@ def _assemble(training: Training, C: float, solutions: list[Solution]) -> Fit:
     if not np.isfinite(coef).all():
         raise_out_of_range("X")
     offsets = np.array([solution.offset for solution in solutions])
-    planes = LinearRule(coef, training.design.frame[CENTRE, :d].copy(), offsets)
+    planes = LinearRule(coef, training.design.scaling[CENTRE, :d].copy(), offsets)
     support, duals = _merge_supports(solutions, n, sparse=training.by_pairs)
     return Fit(
         rule=VoteRule(planes, training.present) if training.by_pairs else planes,
@@ -219,7 +227,8 @@ def _merge_supports(
     used = np.zeros(n_rows, bool)
     for solution in solutions:
         used[solution.support] = True
-    support, places = np.flatnonzero(used), np.cumsum(used) - 1
+    support = np.flatnonzero(used)
+    places = np.cumsum(used) - 1
     shape = len(solutions), len(support)
     if sparse:
         values = np.concatenate([solution.duals for solution in solutions])

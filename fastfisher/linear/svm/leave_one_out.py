@@ -37,7 +37,7 @@ def fit_on_all_rows(training: Training, C: float | None) -> Fit | None:
 def dispensable_rows(training: Training, fit: Fit, C: float | None) -> Array:
     """For each row, whether `fit` is proven to be the fit without it too. Shape (n,).
 
-    A row outside the support pulls on no plane, but it may still shape the problem: through the
+    A row outside the support moves no plane, but it may still shape the problem: through the
     scaling, the class weights, the automatic C, or by being the last of its class.
     """
     data, settings = training.data, training.settings
@@ -54,11 +54,12 @@ def dispensable_rows(training: Training, fit: Fit, C: float | None) -> Array:
 
 def _least_variance_without(training: Training) -> Array:
     """For each row of the design, a lower bound on the columns' total variance without it."""
-    design, total = training.design, training.total_weight
+    design = training.design
+    total = training.total_weight
     weights = training.weights if len(training.weights) else np.ones(design.matrix.n)
     # Sparse rows are not centred, so the distances from the mean are bounded, not known.
-    lengths = np.sqrt(Problem(design, weights, 1.0, False).norms(design.frame))
-    distances = lengths + np.linalg.norm(training.mean - design.frame[CENTRE, : design.matrix.d])
+    lengths = np.sqrt(Problem(design, weights, 1.0, False).squared_norms(design.scaling))
+    distances = lengths + np.linalg.norm(training.mean - design.scaling[CENTRE, : design.matrix.d])
     scatter = total * training.variances.sum() * (1 - 1e-9)  # Less what may be rounding.
     with np.errstate(all="ignore"):  # One row may have all the weight.
         return (scatter - weights * distances**2 * total / (total - weights)) / (total - weights)

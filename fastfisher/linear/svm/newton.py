@@ -7,10 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from ...kernels.jit import Array
-from ...kernels.svm.certificate import sort_rows
-from .problem import Budget, Point, Problem
+from ...kernels.svm.certificate import CANDIDATE, VIOLATING, classify_rows
+from ..budget import Budget
+from ..row_space import in_row_space
+from .problem import NormRequest, Point, Problem
 from .separability import Overlap
-from .steps import MOST_FOR_HESSIAN, first_sigma, in_row_space, iterate, iterate_in_row_space
+from .steps import MOST_FOR_HESSIAN, first_sigma, iterate, iterate_in_row_space
 
 _SAMPLE_STEP = 6
 _WILD = 1000  # A round that multiplies the objective by more than this is undone.
@@ -18,26 +20,28 @@ _ROWS_PER_FREE = 4  # Near the optimum, a working set is this many times its fre
 
 
 def solve_newton(problem: Problem, point: Point | None, wanted: float, budget: Budget) -> Point:
-    """An audited point with a gap of at most `wanted`, unless the budget or rounding prevents it.
+    """A certified point with a gap of at most `wanted`, if the budget and rounding allow.
 
-    A given `point` is audited, unless only its w is known: then its `beta` is empty.
+    A given `point` must be certified, unless only its w is known.
     """
     n, d = problem.design.matrix.shape
     if in_row_space(n, d):
         return iterate_in_row_space(problem, point, wanted, budget)
     if point is None and n > _SAMPLE_STEP * _few_rows(d):
         point = _from_sample(problem, budget)
-    norms, size, is_cold = None, n, point is None
+    norms = None
+    size = n  # Of the first working set.
+    is_cold = point is None
     if point is None:
         point = _cold_start(problem)
     else:
         point.sigma = point.sigma or first_sigma(problem, 5.0)
-        if len(point.beta) != n:
+        if not point.has_multipliers:
             norms = _give_multipliers(problem, point)
         # Ample for the rows that change sides when a sample's solution gives way to the true one.
-        support = np.count_nonzero(point.r > -0.1)
+        support = np.count_nonzero(point.slack > -0.1)
         size = max(_few_rows(d), int(4 * np.sqrt(_SAMPLE_STEP * support * (d + 1))))
-    # The steps' own estimate of the gap can fall short of the audit's, as with outlying rows.
+    # The steps' own estimate of the gap can fall short of the proven one, as with outlying rows.
     for tighter in (1, 1e-2, 1e-4):
         _refine(problem, point, size, norms, wanted * tighter, budget)
         if not max(wanted, 1e-9) < point.gap < 1:
@@ -60,129 +64,160 @@ def _few_rows(d: int) -> int:
 
 def _give_multipliers(problem: Problem, point: Point) -> Array:
     """Complete a point of which only w is known. Returns the rows' leverages, found on the way."""
-    n, promised = len(problem.q), point.objective
-    point.beta, point.r, norms = np.zeros(n), np.empty(n), np.empty(n)
-    slope = point.sigma / (1 + point.sigma * problem.loss[1])
-    problem.audit(point, slope, (norms, problem.design.leverage_frame))
-    if promised < point.objective < np.inf and not problem.squared:
-        # The worse a sample's solution does on all rows, the softer the start must be.
-        point.sigma = min(point.sigma, problem.C / np.sqrt(1 - promised / point.objective))
+    n = len(problem.q)
+    sample_objective = point.objective
+    point.beta, point.slack = np.zeros(n), np.empty(n)
+    norms = np.empty(n)
+    slope = point.sigma / (1 + point.sigma * problem.loss.dual_ridge)
+    problem.update_duality_gap(point, slope, NormRequest(norms, problem.design.leverage_scaling))
+    if sample_objective < point.objective < np.inf and not problem.squared:
+        # The worse a sample's solution does on all rows, the smaller the first σ must be.
+        point.sigma = min(point.sigma, problem.C / np.sqrt(1 - sample_objective / point.objective))
     return norms.astype(np.float32)
 
 
 @contextmanager
-def _proof_on(rows: Array, n: int, factors: Array | float = 1.0) -> Iterator[None]:
-    """A proof of overlap among some rows is one for all."""
+def _proof_on(index: Array, n: int, factors: Array | float = 1.0) -> Iterator[None]:
+    """A proof of overlap among the rows `index` is one for all n."""
     try:
         yield
     except Overlap as overlap:
         beta = np.zeros(n)
-        beta[rows] = overlap.beta * factors
+        beta[index] = overlap.beta * factors
         raise Overlap(beta) from None
 
 
 def _from_sample(problem: Problem, budget: Budget) -> Point:
     """A rough w from every sixth row of each class, or all of a small one, weighted up."""
-    q, d = problem.q, problem.design.matrix.d
-    picked, factors = np.zeros(len(q), bool), []
+    q = problem.q
+    d = problem.design.matrix.d
+    picked = np.zeros(len(q), bool)
+    factors = []
     for side in (q < 0, q > 0):
         members = np.flatnonzero(side)
         step = max(1, min(_SAMPLE_STEP, len(members) // min(_few_rows(d), len(q) // 24)))
         picked[members[::step]] = True
         factors.append(len(members) / len(members[::step]))
     del members
-    rows = np.flatnonzero(picked)
-    factor = np.where(q[rows] > 0, factors[1], factors[0])
-    sample = replace(problem, design=problem.design.take(rows), q=q[rows] * factor)
-    with _proof_on(rows, len(q), factor):
+    index = np.flatnonzero(picked)
+    factor = np.where(q[index] > 0, factors[1], factors[0])
+    sample = replace(problem, design=problem.design.take(index), q=q[index] * factor)
+    with _proof_on(index, len(q), factor):
         # No need to be more exact than the sample is itself.
-        point = solve_newton(sample, None, min(0.03, (d + 1) / len(rows)), budget)
-    return Point(point.W, np.empty(0), np.empty(0), point.sigma, objective=point.objective)
+        point = solve_newton(sample, None, min(0.03, (d + 1) / len(index)), budget)
+    return Point.from_weights(point.W, point.sigma, point.objective)
 
 
 def _refine(
     problem: Problem, point: Point, size: int, norms: Array | None, wanted: float, budget: Budget
 ) -> None:
-    """Solve on working sets of about `size` rows, until an audit of all rows is satisfied."""
-    (n, d), cap = problem.design.matrix.shape, problem.loss[0]
-    few, best, nearness, tried = _few_rows(d), np.inf, None, 0
+    """Solve on working sets of about `size` rows, until the gap over all rows is small enough.
+
+    `norms` are the rows' leverages, shape (n,), if they are known already.
+    """
+    n, d = problem.design.matrix.shape
+    upper_bound = problem.upper_bound
+    few = _few_rows(d)
+    best_objective = np.inf
+    distance = None
+    last_size = 0
     # The set only grows, unless the gap has halved since it last shrank. So the rounds must end.
-    chosen, shrunk_at = np.empty(0, np.intp), np.inf
+    chosen = np.empty(0, np.intp)
+    gap_at_shrink = np.inf
     while point.gap > wanted and budget.left:
         if 2 * max(size, len(chosen)) >= n or n <= 2 * few:
             # All rows matter for now. A rough solution shows which go on mattering.
             at_once = problem.squared or n <= 2 * few
             goal = wanted if at_once else max(wanted, min(point.gap, 1.0) / 100)
             iterate(problem, point, goal / 2, budget)
-            problem.audit(point)
-            if goal == wanted or not point.gap <= min(max(goal, 1e-9), shrunk_at / 2):
+            problem.update_duality_gap(point)
+            if goal == wanted or not point.gap <= min(max(goal, 1e-9), gap_at_shrink / 2):
                 return
-            size, chosen, nearness = _ROWS_PER_FREE * _n_free(point, cap), chosen[:0], None
-            size, shrunk_at = max(few, size), point.gap
+            size = max(few, _ROWS_PER_FREE * _n_free(point, upper_bound))
+            chosen = chosen[:0]
+            distance = None
+            gap_at_shrink = point.gap
             continue
 
         if norms is None:
-            norms = problem.norms(problem.design.leverage_frame).astype(np.float32)
-        if nearness is None or point.objective <= best:  # A working set's solution can be wild.
-            best, nearness = point.objective, _nearness(point.r, norms)
-        chosen = _choose(problem, point, nearness, size, chosen)
-        if len(chosen) == tried or 2 * len(chosen) >= n:
+            norms = problem.squared_norms(problem.design.leverage_scaling).astype(np.float32)
+        # A working set's solution can be wild, so distances come from the best point so far.
+        if distance is None or point.objective <= best_objective:
+            best_objective = point.objective
+            distance = _margin_distance(point.slack, norms)
+        chosen = _choose(problem, point, distance, size, chosen)
+        if len(chosen) == last_size or 2 * len(chosen) >= n:
             size *= 2
             continue
-        (part, inside), tried = problem.restrict(point, chosen), len(chosen)
+        part, inside = problem.restrict(point, chosen)
+        last_size = len(chosen)
         inside.gap = max(min(inside.gap, 0.1), wanted)
         with _proof_on(chosen, n):
             _refine(part, inside, len(chosen), norms[chosen], wanted / 2, budget)
         earlier = point.W, point.beta[chosen]
         point.W, point.beta[chosen] = inside.W, inside.beta
-        problem.audit(point)
-        if point.objective - best > _WILD * abs(best):
-            # Nothing among the chosen rows opposed the others' pull. Go back, with more rows.
+        problem.update_duality_gap(point)
+        if point.objective - best_objective > _WILD * abs(best_objective):
+            # Nothing among the chosen rows offset the fixed rows' sum. Go back, with more rows.
             size *= 2
-            wider = _choose(problem, point, nearness, size, chosen)
-            (point.W, point.beta[chosen]), chosen = earlier, wider
-            problem.audit(point)
+            wider = _choose(problem, point, distance, size, chosen)
+            point.W, point.beta[chosen] = earlier
+            chosen = wider
+            problem.update_duality_gap(point)
             continue
         if point.gap <= max(2 * inside.gap, wanted):
             return
         if point.gap < 1e-2:
             point.sigma = inside.sigma if point.gap < 1e-5 else np.sqrt(point.sigma * inside.sigma)
-        wrong = np.count_nonzero(sort_rows(point.r, point.beta, cap, nearness, -1.0) == 2)
-        if point.objective > best and wrong > size / 2:
+        n_violating = _n_violating(point, upper_bound, distance)
+        if point.objective > best_objective and n_violating > size / 2:
             size *= 2
-        elif point.objective < best and wrong < size / 20 and point.gap < shrunk_at / 2:
-            size, chosen = min(size // 2, _ROWS_PER_FREE * _n_free(point, cap)), chosen[:0]
-            size, shrunk_at = max(few, size), point.gap
+        elif (
+            point.objective < best_objective
+            and n_violating < size / 20
+            and point.gap < gap_at_shrink / 2
+        ):
+            size = max(few, min(size // 2, _ROWS_PER_FREE * _n_free(point, upper_bound)))
+            chosen = chosen[:0]
+            gap_at_shrink = point.gap
         else:
             size += size // 8
 
 
-def _n_free(point: Point, cap: float) -> int:
-    return int(np.count_nonzero((point.beta > 0) & (point.beta < cap)))
+def _n_free(point: Point, upper_bound: float) -> int:
+    return int(np.count_nonzero((point.beta > 0) & (point.beta < upper_bound)))
 
 
-def _nearness(r: Array, norms: Array) -> Array:
-    """The squared distance from the margin. Rows on it, to rounding, all tie at zero."""
-    nearness = np.abs(r).clip(1e-4, 1e15).astype(np.float32)
-    nearness -= np.float32(1e-4)
-    nearness *= nearness
-    nearness /= norms + np.float32(1e-6)
-    return nearness
+def _n_violating(point: Point, upper_bound: float, distance: Array) -> int:
+    kinds = classify_rows(point.slack, point.beta, upper_bound, distance, -1.0)
+    return int(np.count_nonzero(kinds == VIOLATING))
 
 
-def _choose(problem: Problem, point: Point, nearness: Array, size: int, kept: Array) -> Array:
-    """The free rows, the `size` nearest the margin, those `kept`, and the nearest wrong ones."""
-    n, cap = len(nearness), problem.loss[0]
-    sample = nearness[:: max(1, size // 500) | 1]
+def _margin_distance(slack: Array, norms: Array) -> Array:
+    """slack² / leverage, shape (n,). Rows on the margin, to rounding, all tie at zero."""
+    distance = np.abs(slack).clip(1e-4, 1e15).astype(np.float32)
+    distance -= np.float32(1e-4)
+    distance *= distance
+    distance /= norms + np.float32(1e-6)
+    return distance
+
+
+def _choose(problem: Problem, point: Point, distance: Array, size: int, kept: Array) -> Array:
+    """The free rows, the `size` nearest the margin, those `kept`, and the nearest violators."""
+    n = len(distance)
+    upper_bound = problem.upper_bound
+    sample = distance[:: max(1, size // 500) | 1]  # An odd stride, lest it skip one class.
     while True:
         rank = min(size * len(sample) // n, len(sample) - 1)
-        kinds = sort_rows(point.r, point.beta, cap, nearness, np.partition(sample, rank)[rank])
-        kinds[kept] = 1
-        wrong = np.flatnonzero(kinds == 2)
-        if len(wrong) > size:
-            wrong = wrong[np.argpartition(nearness[wrong], size)[:size]]
-        kinds[wrong] = 1
-        chosen = np.flatnonzero(kinds == 1)
+        kinds = classify_rows(
+            point.slack, point.beta, upper_bound, distance, np.partition(sample, rank)[rank]
+        )
+        kinds[kept] = CANDIDATE
+        violators = np.flatnonzero(kinds == VIOLATING)
+        if len(violators) > size:
+            violators = violators[np.argpartition(distance[violators], size)[:size]]
+        kinds[violators] = CANDIDATE
+        chosen = np.flatnonzero(kinds == CANDIDATE)
         if size >= n or _can_balance(problem, point, chosen):
             return chosen
         size *= 2
@@ -191,8 +226,9 @@ def _choose(problem: Problem, point: Point, nearness: Array, size: int, kept: Ar
 def _can_balance(problem: Problem, point: Point, chosen: Array) -> bool:
     """Whether the chosen multipliers can make Σ qβ zero, with room to spare."""
     q = problem.q[chosen]
-    up, down = np.maximum(q, 0).sum(), np.minimum(q, 0).sum()
-    if not problem.has_intercept or problem.loss[0] == np.inf:
-        return bool(up and down) or not problem.has_intercept
-    needed = (q * point.beta[chosen]).sum() - point.pull[-1]
-    return bool(0.98 * down < needed / problem.C < 0.98 * up)
+    positive_weight = np.maximum(q, 0).sum()
+    negative_weight = np.minimum(q, 0).sum()
+    if not problem.has_intercept or problem.upper_bound == np.inf:
+        return bool(positive_weight and negative_weight) or not problem.has_intercept
+    needed = (q * point.beta[chosen]).sum() - point.weighted_sum[-1]
+    return bool(0.98 * negative_weight < needed / problem.C < 0.98 * positive_weight)

@@ -1,63 +1,83 @@
 """One two-class problem, a point on the way to its optimum, and the duality gap between them.
 
-The notation is that of `kernels.svm_certificate`.
+The notation is that of `kernels.svm.certificate`.
 """
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ...kernels.blocks import new_vectors
 from ...kernels.jit import Array
-from ...kernels.svm.certificate import audit, rebalance
+from ...kernels.svm.certificate import Loss, RowState, duality_gap_sums, rebalance
 from ...parallel import run_in_waves
-from ..design import Design
+from ..design import Design, inner
 
 EXACT = 1e-13  # A relative gap that is only rounding.
-_NO_NORMS = np.empty(0)
-
-
-@dataclass
-class Budget:
-    """The iterations used and allowed, and a flag that kernels watch for Ctrl-C."""
-
-    most: int
-    stop: Array = field(default_factory=lambda: np.zeros(1, bool))
-    used: int = 0
-
-    @property
-    def left(self) -> int:
-        return 0 if self.stop[0] else max(self.most - self.used, 0)
+_EMPTY = np.empty(0)
 
 
 @dataclass
 class Point:
-    """w = W[0] and the multipliers. The fields after `r` are those of the latest audit."""
+    """A primal and a dual guess for a problem of n rows and d columns.
 
-    W: Array
-    beta: Array
-    r: Array
-    sigma: float = 0.0  # Newton's stiffness, or 0 if it has not started.
-    pull: Array = field(default_factory=lambda: _NO_NORMS)
+    It is certified while the fields from `weighted_sum` on, and the slacks, are up to date with w
+    and β. `Problem.update_duality_gap` makes them so.
+    """
+
+    W: Array  # A block (1, d + 1): w, and last the intercept.
+    beta: Array  # (n,)
+    slack: Array  # (n,)
+    sigma: float = 0.0  # Newton's penalty, or 0 if it has not started.
+    weighted_sum: Array = field(default_factory=lambda: _EMPTY)  # Σ qβx̃, (d + 1,)
     objective: float = np.inf
-    gap: float = np.inf
+    gap: float = np.inf  # As a share of the objective.
+
+    @classmethod
+    def from_weights(cls, W: Array, sigma: float = 0.0, objective: float = np.inf) -> "Point":
+        """A point of which only w is known."""
+        return cls(W, _EMPTY, _EMPTY, sigma, objective=objective)
+
+    @property
+    def has_multipliers(self) -> bool:
+        return len(self.beta) > 0
+
+
+class RowSums(NamedTuple):
+    """What a pass over the rows adds up."""
+
+    weighted_sum: Array  # Σ qβx̃, (d + 1,)
+    total_loss: float
+    row_gaps: float
+
+
+class NormRequest(NamedTuple):
+    """Asks a pass over the rows to find each ‖x̃‖² on its way."""
+
+    out: Array  # (n,)
+    scaling: Array  # (2, d + 1)
 
 
 @dataclass(frozen=True)
 class Problem:
-    """For a working set, the other rows keep their multipliers, and so their pull and their Σα."""
+    """Minimise ½‖w‖² + C·Σ s·loss(slack), over all rows or over a working set of them."""
 
     design: Design
-    q: Array
+    q: Array  # (n,), the signed weights.
     C: float
     squared: bool
-    fixed_pull: Array | None = None
-    fixed_mass: float = 0.0
+    # The rows outside a working set keep their multipliers, and count only through these two.
+    fixed_sum: Array | None = None  # Their Σ qβx̃, (d + 1,). None if this is no working set.
+    fixed_mass: float = 0.0  # Their Σα.
 
     @property
-    def loss(self) -> tuple[float, float]:
-        """(cap, softness)."""
-        return (np.inf, 0.5 / self.C) if self.squared else (self.C, 0.0)
+    def upper_bound(self) -> float:
+        return np.inf if self.squared else self.C
+
+    @property
+    def loss(self) -> Loss:
+        return Loss(self.upper_bound, 0.5 / self.C if self.squared else 0.0)
 
     @property
     def has_intercept(self) -> bool:
@@ -67,71 +87,79 @@ class Problem:
         n = len(self.q)
         return Point(new_vectors(1, self.design.matrix.d + 1), np.zeros(n), np.ones(n))
 
-    def pull_of(self, point: Point, slope: float = 0.0, norms: tuple = ()) -> tuple:
-        """`kernels.svm_certificate.audit` over all rows. `norms` is (array to fill, frame)."""
-        design, (filled, frame) = self.design, norms or (_NO_NORMS, self.design.frame)
+    def sum_rows(
+        self, point: Point, slope: float = 0.0, norms: NormRequest | None = None
+    ) -> RowSums:
+        """`duality_gap_sums` over all rows, on threads. It fills the point's slacks."""
+        design = self.design
+        norms_out, norm_scaling = norms or (_EMPTY, design.scaling)
 
-        def part(span: tuple[int, int]) -> tuple:
+        def sum_span(span: tuple[int, int]) -> tuple[Array, float, float]:
             at = slice(*span)
-            state = self.q[at], point.beta[at], point.r[at], point.W
-            return audit(*design.block(*span), *state, self.loss, slope, filled[at], frame)
+            rows, index = design.block(*span)
+            state = RowState(self.q[at], point.beta[at], point.slack[at])
+            return duality_gap_sums(
+                rows, index, state, point.W, self.loss, slope, norms_out[at], norm_scaling
+            )
 
-        parts = run_in_waves(part, design.spans(), 1 + 2**17 // design.matrix.d)
-        pull, cost, terms = next(parts)
-        for other in parts:
-            pull += other[0]
-            cost, terms = cost + other[1], terms + other[2]
-        return pull[: design.matrix.d + 1], cost, terms
+        parts = run_in_waves(sum_span, design.spans(), 1 + 2**17 // design.matrix.d)
+        weighted_sum, total_loss, row_gaps = next(parts)
+        for span_sum, span_loss, span_gaps in parts:
+            weighted_sum += span_sum
+            total_loss += span_loss
+            row_gaps += span_gaps
+        return RowSums(weighted_sum[: design.matrix.d + 1], total_loss, row_gaps)
 
-    def norms(self, frame: Array) -> Array:
-        """Each row's ‖x̃‖² under `frame`."""
+    def squared_norms(self, scaling: Array) -> Array:
+        """Each row's ‖x̃‖² under `scaling`. Shape (n,)."""
         norms = np.empty(len(self.q))
-        self.pull_of(self.origin(), 0.0, (norms, frame))
+        self.sum_rows(self.origin(), norms=NormRequest(norms, scaling))
         return norms
 
     def combination(self, amounts: Array) -> Array:
-        """Σ amounts[i]·x̃ᵢ."""
-        return replace(self, q=amounts).pull_of(replace(self.origin(), beta=np.ones(len(amounts))))[
-            0
-        ]
+        """Σ amounts[i]·x̃ᵢ. Shape (d + 1,)."""
+        all_ones = replace(self.origin(), beta=np.ones(len(amounts)))
+        return replace(self, q=amounts).sum_rows(all_ones).weighted_sum
 
-    def audit(self, point: Point, slope: float = 0.0, norms: tuple = ()) -> None:
-        """Bring the point's r, pull, objective and relative gap up to date.
+    def update_duality_gap(
+        self, point: Point, slope: float = 0.0, norms: NormRequest | None = None
+    ) -> None:
+        """Certify the point, in one pass over the rows.
 
         Multipliers in the box with Σ qβ = 0 bound the optimum from below, so the gap is a proof.
+        A positive `slope` sets β from the slacks. That β is not balanced, so its gap is infinite.
         """
-        if self.fixed_pull is None and self.has_intercept:
-            rebalance(self.q, point.beta, self.loss[0])
-        point.pull, cost, terms = self.pull_of(point, slope, norms)
+        if self.fixed_sum is None and self.has_intercept:
+            rebalance(self.q, point.beta, self.upper_bound)
+        point.weighted_sum, total_loss, row_gaps = self.sum_rows(point, slope, norms)
         d = self.design.matrix.d
         w, b = point.W[0, :d], point.W[0, d]
-        if self.fixed_pull is not None:
-            point.pull += self.fixed_pull
-            cost += self.fixed_mass - inner(self.fixed_pull, point.W[0, : d + 1])
-        half_size, mismatch = inner(w, w) / 2, w - point.pull[:d]
-        gap = terms + inner(mismatch, mismatch) / 2 + abs(point.pull[d]) * (1 + abs(b))
-        point.objective = half_size + cost
+        if self.fixed_sum is not None:
+            point.weighted_sum += self.fixed_sum
+            total_loss += self.fixed_mass - inner(self.fixed_sum, point.W[0, : d + 1])
+        regularizer = inner(w, w) / 2
+        mismatch = w - point.weighted_sum[:d]
+        gap = row_gaps + inner(mismatch, mismatch) / 2 + abs(point.weighted_sum[d]) * (1 + abs(b))
+        point.objective = regularizer + total_loss
         if self.C == np.inf:  # The primal point is w, scaled to put the worst row on the margin.
-            worst = point.r.max()
-            point.objective = half_size / (1 - worst) ** 2 if worst < 1 else np.inf
-            gap += point.objective - half_size
+            worst_slack = point.slack.max()
+            point.objective = regularizer / (1 - worst_slack) ** 2 if worst_slack < 1 else np.inf
+            gap += point.objective - regularizer
         proven = 0 < abs(point.objective) < np.inf and not slope
         point.gap = max(gap, 0.0) / abs(point.objective) if proven else np.inf
 
     def restrict(self, point: Point, chosen: Array) -> tuple["Problem", Point]:
-        """The working set of the `chosen` rows, and the audited point's part in it."""
+        """The working set of the `chosen` rows, and the certified point's part in it."""
         part = replace(self, design=self.design.take(chosen).compact(), q=self.q[chosen])
-        inside = replace(point, W=point.W.copy(), beta=point.beta[chosen], r=point.r[chosen])
-        pull, mass = np.zeros(len(point.pull)), 0.0
-        if self.loss[0] < np.inf:  # Without a cap, the multipliers left out are all zero.
+        inside = replace(
+            point, W=point.W.copy(), beta=point.beta[chosen], slack=point.slack[chosen]
+        )
+        weighted_sum = np.zeros(len(point.weighted_sum))
+        mass = 0.0
+        if self.upper_bound < np.inf:  # With no upper bound, the multipliers left out are all zero.
             outside = np.abs(self.q)
             outside[chosen] = 0
             mass = self.fixed_mass + inner(outside, point.beta)
         if mass:
-            pull = point.pull - part.pull_of(inside)[0]
-        return replace(part, fixed_pull=pull, fixed_mass=mass), inside
-
-
-def inner(a: Array, b: Array) -> float:
-    """a · b without BLAS, whose threads would then spin beside ours."""
-    return float(np.einsum("i,i", a, b) if len(a) > 4096 else a @ b)
+            weighted_sum = point.weighted_sum - part.sum_rows(inside).weighted_sum
+        return replace(part, fixed_sum=weighted_sum, fixed_mass=mass), inside

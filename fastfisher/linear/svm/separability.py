@@ -29,7 +29,7 @@ class NotSeparableError(ValueError):
 
 
 class Overlap(Exception):
-    """Raised inside the solvers, with multipliers whose pull is zero, on the rows at hand."""
+    """Raised inside the solvers, with multipliers on the rows at hand whose Σ qβx̃ is zero."""
 
     def __init__(self, beta: Array) -> None:
         self.beta = beta
@@ -42,12 +42,15 @@ def seek_overlap(problem: Problem, point: Point) -> None:
     """
     from scipy.optimize import nnls
 
-    design, near = problem.design, np.flatnonzero(~(point.r < -0.1))
-    (centre, scale), d = design.frame[:2, : design.matrix.d + 1], design.matrix.d
+    design = problem.design
+    d = design.matrix.d
+    near = np.flatnonzero(~(point.slack < -0.1))
+    centre, scale = design.scaling[:2, : d + 1]
     if not 0 < len(near) * d <= 2**24:
         return
     rows = np.c_[design.matrix.take(near).dense(0, len(near)), np.zeros(len(near))]
     rows = (rows - centre) * scale / np.where(design.spreads > 0, design.spreads, np.inf)
+    # Seek β ≥ 0 with Σ qβx̃ = 0 and Σβ = 1, by non-negative least squares.
     system = np.vstack([rows.T * problem.q[near], np.ones(len(near))])
     with suppress(RuntimeError):  # Too many iterations.
         weights = nnls(system, np.arange(d + 2) > d)[0]

@@ -6,22 +6,28 @@ import numpy as np
 
 from ...kernels.jit import Array
 from ...kernels.svm.certificate import intercept_range
+from ..budget import UNLIMITED, Budget
+from ..design import inner
+from ..row_space import in_row_space
 from .descent import solve_descent
-from .newton import MOST_FOR_HESSIAN, in_row_space, solve_newton
-from .problem import EXACT, Budget, Point, Problem, inner
+from .newton import solve_newton
+from .problem import EXACT, Point, Problem
+from .steps import MOST_FOR_HESSIAN
 
-_FEW_ROWS, _FEW_CELLS = 1000, 50_000  # Problems this small are solved to rounding.
+# Problems this small are solved to rounding.
+_FEW_ROWS = 1000
+_FEW_CELLS = 50_000
 _MOST_PASSES = 10_000  # For coordinate descent on its own, unless max_iter says otherwise.
 _SAME_WEIGHTS = 1e-5  # Of ‖w‖. The bound is the root of a gap: the true distance is far less.
-_CANCELLED = 1e-5  # Of the pulls' total. By chance they cancel only to about 1/√n.
+_CANCELLED = 1e-5  # Of Σα·spread. By chance the rows cancel only to about 1/√n.
 _WELL_INSIDE = 1e-3  # Of the largest multiplier.
 
 
 class Solution(NamedTuple):
-    coef: Array  # In X's units.
+    coef: Array  # (d,), in X's units.
     offset: float  # The score at the design's centre.
-    support: Array
-    duals: Array  # αy on the support.
+    support: Array  # (m,), the rows with α > 0.
+    duals: Array  # (m,), their αy.
     objective: float
     gap: float
     margin: float
@@ -32,25 +38,28 @@ class Solution(NamedTuple):
 def solve(
     problem: Problem, start: Point | None, solver: str, tol: float, budget: Budget
 ) -> Solution:
-    """`start` has w, and either multipliers or an empty `beta`."""
-    n, design = len(problem.q), problem.design
+    """Solve to a relative gap of `tol`. `start` may have multipliers, or only w."""
+    n = len(problem.q)
+    design = problem.design
     is_small = n <= _FEW_ROWS or n * design.row_cells <= _FEW_CELLS
-    wanted, point = EXACT if is_small else max(tol, EXACT), start
-    if point is not None and len(point.beta):
-        problem.audit(point)
+    wanted = EXACT if is_small else max(tol, EXACT)
+    point = start
+    if point is not None and point.has_multipliers:
+        problem.update_duality_gap(point)
 
     # Only Newton can end exact, or prove that there is no hard margin.
-    alone = solver == "cd" and not is_small and problem.C < np.inf
+    descent_only = solver == "cd" and not is_small and problem.C < np.inf
     passes = _descent_passes(problem, solver, is_small)
     if passes and (point is None or point.gap > tol):
-        passes = (_MOST_PASSES if budget.most > 2**60 else 2 * budget.most) if alone else passes
-        point = solve_descent(problem, point, tol, budget, passes, patient=alone)
-        if point.gap > 2 and budget.left and not alone:  # No better than knowing nothing.
+        if descent_only:
+            passes = _MOST_PASSES if budget.max_iter >= UNLIMITED else 2 * budget.max_iter
+        point = solve_descent(problem, point, tol, budget, passes, patient=descent_only)
+        if point.gap > 2 and budget.left and not descent_only:  # No better than knowing nothing.
             point = None
-    if point is None or (point.gap > wanted and budget.left and not alone):
+    if point is None or (point.gap > wanted and budget.left and not descent_only):
         point = solve_newton(problem, point, wanted, budget)
     if point.gap == np.inf:
-        problem.audit(point)
+        problem.update_duality_gap(point)
     if EXACT < point.gap <= tol and budget.left and _is_no_better_than_zero(problem, point):
         point = _settle_near_zero(problem, point, budget)
     if not problem.squared:
@@ -59,27 +68,30 @@ def solve(
             _centre_intercept(problem, point)
     _drop_noise(problem, point)
 
-    support, w = np.flatnonzero(point.beta > 0), point.W[0, : design.matrix.d]
-    size = np.sqrt(inner(w, w))
+    support = np.flatnonzero(point.beta > 0)
+    w = point.W[0, : design.matrix.d]
+    w_norm = np.sqrt(inner(w, w))
+    coef, offset = design.coefficients(point.W)
     return Solution(
-        *design.coefficients(point.W),
-        support,
-        point.beta[support] * problem.q[support],
-        point.objective,
-        point.gap,
-        2 / size if size else np.inf,
-        max(budget.used, 1),
-        _is_unique(problem, point, size),
+        coef=coef,
+        offset=offset,
+        support=support,
+        duals=point.beta[support] * problem.q[support],
+        objective=point.objective,
+        gap=point.gap,
+        margin=2 / w_norm if w_norm else np.inf,
+        iterations=max(budget.used, 1),
+        unique=_is_unique(problem, point, w_norm),
     )
 
 
-def _is_unique(problem: Problem, point: Point, size: float) -> bool:
-    """Whether the gap holds w, of length `size`, to the optimum, and w leaves b no choice.
+def _is_unique(problem: Problem, point: Point, w_norm: float) -> bool:
+    """Whether the gap holds w, of length `w_norm`, to the optimum, and w leaves b no choice.
 
     ‖w − w*‖² is at most twice the absolute gap. A small relative gap does not do: with a small C
     or small units, the whole of w is a negligible part of the objective.
     """
-    if not 2 * max(point.gap, 1e-16) * point.objective <= (_SAME_WEIGHTS * size) ** 2:
+    if not 2 * max(point.gap, 1e-16) * point.objective <= (_SAME_WEIGHTS * w_norm) ** 2:
         return False
     if problem.squared or problem.C == np.inf or not problem.has_intercept:
         return True
@@ -92,7 +104,8 @@ def _descent_passes(problem: Problem, solver: str, is_small: bool) -> float:
     """How many visits a row coordinate descent gets before Newton takes over."""
     if solver != "auto":
         return 0 if solver == "newton" else 1000
-    matrix, cells = problem.design.matrix, problem.design.row_cells
+    matrix = problem.design.matrix
+    cells = problem.design.row_cells
     n, d = matrix.n, matrix.d
     if is_small and (d <= 128 or not matrix.sparse):
         return 0
@@ -117,15 +130,15 @@ def _is_no_better_than_zero(problem: Problem, point: Point) -> bool:
 def _settle_near_zero(problem: Problem, point: Point, budget: Budget) -> Point:
     """All of this w may be the solver's error, which the gap is too coarse to show.
 
-    If the rows' pulls all but cancel, take w = 0, whose gap is no larger. Otherwise w is small
-    because C is, and only an exact solution ranks the rows rightly.
+    If the terms of Σ qβx̃ all but cancel, take w = 0, whose gap is no larger. Otherwise w is
+    small because C is, and only an exact solution ranks the rows rightly.
     """
     spreads = problem.design.spreads[:-1]
     if (np.abs(point.W[0, : len(spreads)]) > _CANCELLED * point.objective * spreads).any():
         return solve_newton(problem, point, EXACT, budget)
     point.W[0] = 0.0
     point.W[0, len(spreads)] = np.sign(problem.q.sum()) * problem.has_intercept
-    problem.audit(point)
+    problem.update_duality_gap(point)
     return point
 
 
@@ -134,24 +147,27 @@ def _clear_margin(problem: Problem, point: Point) -> None:
 
     With a large C, such a row would cost more than the scaling does.
     """
-    if problem.C * min(len(problem.q), len(point.pull)) < 1e3 * point.objective:
+    if problem.C * min(len(problem.q), len(point.weighted_sum)) < 1e3 * point.objective:
         return
-    design, below_cap = problem.design, point.beta < problem.C
-    centre, scale = design.frame[:2, : len(design.spreads)]
-    terms = inner(np.abs(point.W[0, : len(scale)]), np.abs(centre * scale) + 3 * design.spreads)
-    shortfall = point.r.max(where=below_cap, initial=0.0) + 4e-16 * (1 + terms)
-    if shortfall < (1 if problem.C == np.inf else 1e-6):
+    design = problem.design
+    below_bound = point.beta < problem.C
+    centre, scale = design.scaling[:2, : len(design.spreads)]
+    score_size = inner(
+        np.abs(point.W[0, : len(scale)]), np.abs(centre * scale) + 3 * design.spreads
+    )
+    worst_slack = point.slack.max(where=below_bound, initial=0.0) + 4e-16 * (1 + score_size)
+    if worst_slack < (1 if problem.C == np.inf else 1e-6):
         before = point.W.copy(), point.gap if problem.C < np.inf else np.inf
-        point.W /= 1 - shortfall
+        point.W /= 1 - worst_slack
         _keep_unless_worse(problem, point, *before)
 
 
 def _centre_intercept(problem: Problem, point: Point) -> None:
     """Where no multiplier is free, a range of intercepts is optimal: take its middle."""
-    low, high = intercept_range(problem.q, point.beta, point.r, problem.C)
+    low, high = intercept_range(problem.q, point.beta, point.slack, problem.C)
     if -np.inf < low < high < np.inf and point.beta.max() > problem.C / 2:
         point.W[0, problem.design.matrix.d] += (low + high) / 2
-        problem.audit(point)
+        problem.update_duality_gap(point)
 
 
 def _drop_noise(problem: Problem, point: Point) -> None:
@@ -160,12 +176,13 @@ def _drop_noise(problem: Problem, point: Point) -> None:
     w, b = np.abs(point.W[0, : len(spreads)]), point.W[0, len(spreads)]
     if inner(w, spreads) < 1e-9 and (w <= 1e-11 * point.objective * spreads).all():
         before = point.W.copy(), point.gap
-        point.W[0], point.W[0, len(spreads)] = 0.0, round(b, 10)
+        point.W[0] = 0.0
+        point.W[0, len(spreads)] = round(b, 10)
         _keep_unless_worse(problem, point, *before)
 
 
 def _keep_unless_worse(problem: Problem, point: Point, W: Array, gap: float) -> None:
-    problem.audit(point)
+    problem.update_duality_gap(point)
     if point.gap > max(gap, 1e-9):
         point.W = W
-        problem.audit(point)
+        problem.update_duality_gap(point)

@@ -19,7 +19,9 @@ class VoteRule(Rule):
     """
 
     def __init__(self, planes: LinearRule, present: Array) -> None:
-        self.planes, self.present, self.width = planes, present, len(present)
+        self.planes = planes
+        self.present = present
+        self.width = len(present)
 
     def cost(self, matrix: Matrix) -> float:
         return self.planes.cost(matrix) + self.planes.width

@@ -1,0 +1,162 @@
+"""The direction of a Newton step for a loss summed over the rows, plus ½‖w‖².
+
+The Hessian is H = curvature·G + I, where G = Σ weight·x̃x̃ᵀ over the rows at which the loss bends
+(the free rows), and I leaves out the intercept. The step comes from H's Cholesky factor, or from
+conjugate gradients, which never form G.
+"""
+
+import numpy as np
+
+from ..blocks import add_row, clear, new_block, row_dot, scale_row
+from ..jit import Array, helper
+from ..triangular import cholesky, substitute_back, substitute_forward
+from .rows import Rows, add, add_outer, add_squares, dot
+
+# The first rows of a solver's block of vectors V, (any, d + 1). Its own rows follow.
+N_STEP_VECTORS = 3
+GRADIENT, STEP, PRECONDITIONER = range(N_STEP_VECTORS)
+# The rows of the conjugate gradients' scratch block.
+N_SCRATCH_VECTORS = 5
+_RESIDUAL, _PRECONDITIONED, _DIRECTION, _PRODUCT, _DIAGONAL = range(N_SCRATCH_VECTORS)
+
+
+@helper
+def cholesky_step(G: Array, U: Array, V: Array, d: int, curvature: float) -> bool:
+    """V[STEP] = −H⁻¹ V[GRADIENT]. False if H was singular to rounding and needed a ridge.
+
+    G's upper triangle is read, and U is scratch for the factor. Both are blocks (d + 1, d + 1).
+    """
+    B = new_block(1, d + 1)
+    scales = np.empty(d + 1)  # They give H a unit diagonal, so that the columns' units cancel.
+    for j in range(d + 1):
+        diagonal = curvature * max(G[j, j], 0.0) + (j < d)
+        scales[j] = 1.0 / np.sqrt(
+            diagonal if diagonal > 1e-9 * curvature or j < d else 1e-3 * curvature
+        )
+        B[0, j] = -V[GRADIENT, j] * scales[j]
+    ridge = 0.0
+    while ridge < 1e3:
+        for i in range(d + 1):
+            source, target = G[i, i : d + 1], U[i, i : d + 1]
+            rest = scales[i:]
+            factor = curvature * scales[i]
+            for j in range(d + 1 - i):
+                target[j] = factor * source[j] * rest[j]
+            target[0] = 1.0 + ridge
+        if cholesky(U, d + 1, 1e-15):
+            break
+        ridge = max(100 * ridge, 1e-14)
+        clear(U)
+    substitute_forward(U, B, 1, d + 1)
+    substitute_back(U, B, 1, d + 1)
+    for j in range(d + 1):
+        V[STEP, j] = B[0, j] * scales[j]
+    return ridge == 0
+
+
+@helper
+def conjugate_gradient_step(
+    rows: Rows,
+    index: Array,
+    weights: Array,
+    V: Array,
+    scratch: Array,
+    curvature: float,
+    stop: Array,
+) -> None:
+    """The same step, roughly, for very many features. Free row index[c] has weights[c]."""
+    d = rows.d
+    width = d + 1
+    clear(scratch)
+    for c in range(len(index)):
+        add_squares(rows, index[c], curvature * weights[c], scratch, _DIAGONAL)
+    # With fewer rows than features most eigenvalues are one. Jacobi's scaling would spread them,
+    # so the caller's milder V[PRECONDITIONER] is used instead.
+    use_jacobi = len(index) > d
+    mean_eigenvalue = 1.0
+    for j in range(d):
+        mean_eigenvalue += scratch[_DIAGONAL, j] * V[PRECONDITIONER, j] ** 2 / max(len(index), 1)
+    intercept_ridge = 1e-3 * curvature if scratch[_DIAGONAL, d] == 0 else 0.0
+    for j in range(d):
+        if use_jacobi:
+            scratch[_DIAGONAL, j] = 1.0 / (1.0 + scratch[_DIAGONAL, j])
+        else:
+            scratch[_DIAGONAL, j] = V[PRECONDITIONER, j] ** 2 / mean_eigenvalue
+    scratch[_DIAGONAL, d] = 1.0 / (scratch[_DIAGONAL, d] + intercept_ridge)
+
+    add_row(scratch, _RESIDUAL, -1.0, V, GRADIENT, 0, width)
+    scale_row(V, STEP, 0.0, width)
+    first_residual = row_dot(V, GRADIENT, V, GRADIENT, width)
+    total_gain = last_rho = 0.0
+    for iteration in range(1, 2000):
+        for j in range(width):
+            scratch[_PRECONDITIONED, j] = scratch[_DIAGONAL, j] * scratch[_RESIDUAL, j]
+        rho = row_dot(scratch, _RESIDUAL, scratch, _PRECONDITIONED, width)
+        if not rho > 0 or stop[0]:
+            return
+        for j in range(width):
+            carried = rho / last_rho * scratch[_DIRECTION, j] if iteration > 1 else 0.0
+            scratch[_DIRECTION, j] = scratch[_PRODUCT, j] = scratch[_PRECONDITIONED, j] + carried
+        scratch[_PRODUCT, d] *= intercept_ridge
+        for c in range(len(index)):  # This completes the product H·direction.
+            amount = curvature * weights[c] * dot(rows, index[c], scratch, _DIRECTION)
+            add(rows, index[c], amount, scratch, _PRODUCT)
+        length = rho / row_dot(scratch, _DIRECTION, scratch, _PRODUCT, width)
+        last_rho = rho
+        add_row(V, STEP, length, scratch, _DIRECTION, 0, width)
+        add_row(scratch, _RESIDUAL, -length, scratch, _PRODUCT, 0, width)
+        total_gain += length * rho
+        # Nash and Sofer's rule for truncating; but the duality gap needs a smaller gradient too.
+        if (
+            iteration * length * rho <= 0.01 * total_gain
+            and row_dot(scratch, _RESIDUAL, scratch, _RESIDUAL, width) <= first_residual / 4
+        ):
+            return
+
+
+@helper
+def update_hessian(
+    rows: Rows,
+    index: Array,
+    weights: Array,
+    factors: Array,
+    free: Array,
+    was_free: Array,
+    G: Array,
+    churn: float,
+) -> float:
+    """Bring G from the rows that were free to those that are, by adding and removing rows.
+
+    Row index[i] counts |weights[i]|·factors[i]; these and the two masks have shape (m,). `churn` is
+    the weight that has come and gone since G was made afresh, which measures its rounding error.
+    The new churn is returned.
+    """
+    n_entering = n_leaving = n_free = 0
+    free_weight = 0.0
+    for i in range(len(weights)):
+        changed = free[i] != was_free[i]
+        n_entering += changed & free[i]
+        n_leaving += changed & was_free[i]
+        n_free += free[i]
+        churn += changed * abs(weights[i])
+        free_weight += free[i] * abs(weights[i])
+    afresh = n_entering + n_leaving >= n_free or churn > 30 * free_weight
+    if afresh:
+        clear(G)
+        n_entering, n_leaving = n_free, 0
+        churn = 0.0
+    batch, batch_weights = np.empty(1024, np.intp), np.empty(1024)
+    for entering, left in ((True, n_entering), (False, n_leaving)):
+        i = 0
+        while left > 0:
+            count = min(left, len(batch))
+            at = 0
+            while at < count:
+                if (free[i] == entering) & (afresh | (was_free[i] != entering)):
+                    batch[at] = index[i]
+                    batch_weights[at] = abs(weights[i]) * factors[i]
+                    at += 1
+                i += 1
+            add_outer(rows, batch[:count], batch_weights, 1.0 if entering else -1.0, G)
+            left -= count
+    return churn

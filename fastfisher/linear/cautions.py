@@ -1,0 +1,33 @@
+"""What a user should be told about the fit of any penalised linear model."""
+
+import warnings
+from collections.abc import Iterable
+
+import numpy as np
+
+from .weighted_rows import WeightedRows
+
+_NEGLIGIBLE = 1e-6  # A column's C·n·variance, which is about the most that it can move a score.
+
+Cautions = dict[str, Warning]  # By cause, so that many folds' merge into one of each.
+
+
+def warn(cautions: Iterable[Warning], stacklevel: int) -> None:
+    """`stacklevel` counts from the caller."""
+    for caution in cautions:
+        warnings.warn(caution, stacklevel=stacklevel + 1)
+
+
+def negligible_columns(training: WeightedRows, C: float, model_name: str) -> Warning | None:
+    """A warning if the penalty all but removes most columns, because of their units."""
+    if training.standardize:
+        return None
+    variances = training.variances[training.variances > 0]
+    least = _NEGLIGIBLE / C / training.total_weight
+    if not len(variances) or variances.min() >= least or np.median(variances) >= least:
+        return None
+    return UserWarning(
+        f"Half or more of X's varying columns are too small to matter to {model_name} at this C "
+        f"(C·n·variance is under {_NEGLIGIBLE:g}), so it all but ignores them. Use "
+        "standardize=True, or a larger C."
+    )
