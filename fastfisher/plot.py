@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from .extras import from_report_extra
 from .inputs.columns import feature_labels, names_seen_by
 from .inputs.labels import codes_among
-from .inputs.matrix import read_matrix
+from .inputs.matrix import Matrix, read_matrix
 from .inputs.row_order import check_row_order
 from .inputs.training import check_lengths
 from .kernels.jit import Array
@@ -53,12 +53,10 @@ def _feature_names(model: Any, d: int) -> list[str]:
     return _texts(feature_labels(names_seen_by(model), d))
 
 
-def _thin(rows: Array, most: int) -> Array:
-    return (
-        rows
-        if len(rows) <= most
-        else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
-    )
+def _thin(index: Array, most: int) -> Array:
+    if len(index) <= most:
+        return index
+    return np.sort(np.random.default_rng(0).choice(index, most, replace=False))
 
 
 def _codes(model: Any, X: Any, y: Any, n: int) -> Array:
@@ -100,7 +98,9 @@ def projection(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
     if values.shape[1] == 0:
         raise ValueError("The model has no axis to project on: every column is constant.")
 
-    ax, handles, flat = _axes(ax), [], values.shape[1] == 1
+    ax = _axes(ax)
+    handles = []
+    flat = values.shape[1] == 1
     for k, (rows, style) in enumerate(_by_class(codes, n_classes)):
         jitter = np.random.default_rng(k).uniform(-0.3, 0.3, len(rows))
         handles.append(
@@ -115,7 +115,7 @@ def projection(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
     return ax
 
 
-def _in_feature_space(model: Any, matrix: Any, codes: Array, ax: Any) -> Any:
+def _in_feature_space(model: Any, matrix: Matrix, codes: Array, ax: Any) -> Any:
     direction = model.coef_[0] / np.abs(model.coef_).max()
     direction /= np.linalg.norm(direction)
     classes = [
@@ -125,7 +125,8 @@ def _in_feature_space(model: Any, matrix: Any, codes: Array, ax: Any) -> Any:
     # The line runs through the origin, as in `project`, unless that is far out of the picture.
     aside = everything.mean(axis=0) - (everything.mean(axis=0) @ direction) * direction
     anchor = aside * (np.linalg.norm(aside) > np.linalg.norm(np.ptp(everything, axis=0)))
-    handles, solid = [], {"depthshade": False} if matrix.d == 3 else {}
+    handles = []
+    solid = {"depthshade": False} if matrix.d == 3 else {}
     ax.locator_params(nbins=5)
     for points, style in classes:
         feet = anchor + np.outer(points @ direction, direction)
@@ -151,22 +152,24 @@ def scores(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
     With more than two classes, a row's score is its own class's lead over the best other.
     """
     values = model.decision_function(X)
-    codes, label = _codes(model, X, y, len(values)), "score"
+    codes = _codes(model, X, y, len(values))
+    label = "score"
     if values.ndim == 2:
         own = np.arange(len(codes)), codes
-        own_scores, values[own] = values[own], -np.inf
-        values, label = (
-            own_scores - values.max(axis=1),
-            "lead of the true class over the best other",
-        )
+        own_scores = values[own]
+        values[own] = -np.inf
+        values = own_scores - values.max(axis=1)
+        label = "lead of the true class over the best other"
     low, high = np.quantile(values, [0.001, 0.999], method="nearest")
     low, high = min(low, 0), max(high, 0)
     step = (high - low or 1.0) / np.clip(2 * np.sqrt(len(values)), 8, 40)
     edges = step * np.arange(np.floor(low / step), np.floor(high / step) + 2)  # One edge is at 0.
-    ax, handles = _axes(ax), []
+    ax = _axes(ax)
+    handles = []
     for k in range(len(model.classes_)):
         counts = np.histogram(values[codes == k].clip(edges[0], edges[-1]), edges)[0]
-        colour, dashes = _COLOURS[k % len(_COLOURS)], ["-", "--", "-."][k % 3]
+        colour = _COLOURS[k % len(_COLOURS)]
+        dashes = ["-", "--", "-."][k % 3]
         ax.stairs(counts, edges, color=colour, fill=True, alpha=0.2)
         handles.append(ax.stairs(counts, edges, color=colour, linestyle=dashes, linewidth=1.5))
     threshold = ax.axvline(0, color="black", linestyle=":")
@@ -179,7 +182,9 @@ def residuals(model: Any, X: Any, y: Any, alpha: float = 0.05, ax: Any = None) -
     """A `RegressionClassifier`'s residual intervals by row, with the outliers marked."""
     if not hasattr(model, "residuals"):
         raise TypeError(f"Residuals need a RegressionClassifier, not {type(model).__name__}.")
-    found, ax, handles = model.residuals(X, y, alpha), _axes(ax), []
+    found = model.residuals(X, y, alpha)
+    ax = _axes(ax)
+    handles = []
     n = len(found.values)
     shown = _thin(np.arange(n), 1000)
     is_outlier = np.isin(shown, found.outliers)
@@ -214,10 +219,8 @@ def contributions(model: Any, X: Any = None, y: Any = None, ax: Any = None) -> A
     check_is_fitted(model)
     is_selector = isinstance(model, contribution.ContributionSelector)
     values = model.contributions_ if is_selector else contribution.contributions(model, X, y)
-    order, names = (
-        np.argsort(-np.abs(values))[:_MOST_NAMES][::-1],
-        _feature_names(model, len(values)),
-    )
+    order = np.argsort(-np.abs(values))[:_MOST_NAMES][::-1]
+    names = _feature_names(model, len(values))
     ax = _axes(ax)
     ax.barh(range(len(order)), values[order], color=[_COLOURS[int(v < 0)] for v in values[order]])
     ax.set_yticks(range(len(order)), [names[j] for j in order], parse_math=False, fontsize="small")

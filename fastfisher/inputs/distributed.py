@@ -38,7 +38,7 @@ def _whole_rows(X: Any) -> Any:
     return X.rechunk({1: -1} if np.isnan(X.shape[0]) else {0: "auto", 1: -1})
 
 
-def _lengths(collection: Any) -> tuple:
+def _lengths(collection: Any) -> tuple[Any, ...]:
     """Each block's number of rows, NaN where Dask does not know it."""
     return collection.chunks[0] if _is_array(collection) else (np.nan,) * collection.npartitions
 
@@ -165,7 +165,8 @@ def sum_over_blocks(function: Callable, X: Any, y: Any, sample_weight: Any) -> A
     check_row_order(X=X, y=y, sample_weight=sample_weight)
     X = _whole_rows(X)
     columns = _aligned_blocks(X, y, "y"), _aligned_blocks(X, sample_weight, "sample_weight")
-    task, merge = dask.delayed(_on_block, pure=False), dask.delayed(_sum_present, pure=False)
+    task = dask.delayed(_on_block, pure=False)
+    merge = dask.delayed(_sum_present, pure=False)
     parts = [
         task(function, number, *arguments)
         for number, arguments in enumerate(zip(_first_rows(X), _blocks(X), *columns, strict=True))
@@ -197,7 +198,8 @@ def map_over_blocks(function: Callable[[Matrix], Array], X: Any) -> Any:
     """function(matrix) for each block, as a lazy Dask array with X's row chunks."""
     X = _whole_rows(X)
     empty = function(example_row(X))[:0]
-    task, shared = dask.delayed(_result_for, pure=False), dask.delayed(function, traverse=False)
+    task = dask.delayed(_result_for, pure=False)
+    shared = dask.delayed(function, traverse=False)
     pieces = [
         da.from_delayed(task(shared, empty, k, first, block), (n, *empty.shape[1:]), meta=empty)
         for k, (n, first, block) in enumerate(

@@ -56,7 +56,8 @@ def _comparable(name: Any) -> Any:
 def read_frame(frame: Any) -> tuple[Any, Array | None]:
     """A frame's values, as one array if that is free or cheap, as a CSR matrix if they are
     sparse, and otherwise as a list of columns; and the names of the features."""
-    names, values = column_list(frame), None
+    names = column_list(frame)
+    values = None
     small = len(frame) * len(names) <= _SMALL_FRAME
     if not small and has_sparse_columns(frame):
         values = _sparse_values(frame)
@@ -116,9 +117,12 @@ def _column_values(column: Any, name: str) -> Array:
 
 def _sparse_values(frame: Any) -> Any:
     """CSR, or None if most cells are not zero. Only a fill value of zero is left out."""
-    n, rows, values = len(frame), [], []
+    n = len(frame)
+    rows = []
+    values = []
     for name, column in frame.items():
-        array, what = column.array, f"X's column {name!r}"
+        array = column.array
+        what = f"X's column {name!r}"
         has_gaps = comes_from(array.dtype, "pandas", "SparseDtype") and array.npoints < n
         if has_gaps and is_missing(array.fill_value):
             raise ValueError(

@@ -103,7 +103,8 @@ def _check_classes(distinct: Array, codes: Array, name: str, first_row: int, who
     if distinct.dtype.kind not in "fO":
         return
     for k, label in enumerate(distinct):
-        kind, fault = _kind(label), ""
+        kind = _kind(label)
+        fault = ""
         if is_missing(label):
             raise_missing(name, first_row + int(np.argmax(codes == k)))
         elif kind == "objects":

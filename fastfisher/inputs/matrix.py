@@ -40,7 +40,10 @@ class Matrix:
     def __init__(
         self, data: Any, names: Array | None = None, index: Array | None = None, first_row: int = 0
     ) -> None:
-        self.data, self.names, self.index, self.first_row = data, names, index, first_row
+        self.data = data
+        self.names = names
+        self.index = index
+        self.first_row = first_row
         self.in_place = self.sparse = self.from_array = False
         self.row_index: Any = None
         if type(data) is list:
@@ -91,10 +94,8 @@ class Matrix:
 
     def dense(self, start: int, stop: int) -> Array:
         """Rows start:stop as float64. It may be a view of the user's data."""
-        data, where = (
-            self.data,
-            slice(start, stop) if self.index is None else self.index[start:stop],
-        )
+        data = self.data
+        where = slice(start, stop) if self.index is None else self.index[start:stop]
         if self.sparse:
             block = np.zeros((stop - start, self.d))
             dense_rows(data.indptr, data.indices, data.data, self.rows(start, stop), block)
@@ -149,7 +150,8 @@ class Matrix:
             if self.sparse and np.isfinite(self.data[self.rows(start, stop)].data).all():
                 continue
             block = self.dense(start, stop)
-            for i, j in np.argwhere(~np.isfinite(block))[:1]:
+            if not np.isfinite(block).all():
+                i, j = np.argwhere(~np.isfinite(block))[0]
                 what = "NaN (a missing value)" if np.isnan(block[i, j]) else "infinity"
                 row = self.first_row + self.rows(start, stop)[i]
                 raise ValueError(
@@ -181,7 +183,8 @@ def read_matrix(X: Any) -> Matrix:
     is_plain = type(X) is np.ndarray and X.dtype in _NATIVE
     from_array = is_plain or not is_frame(X)
     if from_array:
-        data, names = X if is_plain else _unwrap(X), None
+        data = X if is_plain else _unwrap(X)
+        names = None
     else:
         data, names = read_frame(X)
     if type(data) is np.ndarray:

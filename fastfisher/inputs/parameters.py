@@ -65,9 +65,11 @@ def as_dict(name: str, mapping: Any) -> dict:
 
 def by_class(name: str, values: Any, classes: Array, default: float | None = None) -> Array:
     """One non-negative number a class, from a mapping by label or a sequence in class order."""
-    labels, values = classes.tolist(), with_labels(values)
+    labels = classes.tolist()
+    values = with_labels(values)
     if is_mapping(values):
-        values, known = as_dict(name, values), set(labels)
+        values = as_dict(name, values)
+        known = set(labels)
         if unknown := [label for label in values if label not in known]:
             raise ValueError(f"{name} names the unknown class {unknown[0]!r}; y has {labels}.")
         if default is None and (absent := [label for label in labels if label not in values]):
@@ -79,7 +81,9 @@ def by_class(name: str, values: Any, classes: Array, default: float | None = Non
             f"{name} must have one entry for each of the {len(labels)} classes, not shape "
             f"{numbers.shape}."
         )
-    for k in np.flatnonzero(~(np.isfinite(numbers) & (numbers >= 0)))[:1]:
+    ok = np.isfinite(numbers) & (numbers >= 0)
+    if not ok.all():
+        k = np.argmin(ok)
         raise ValueError(
             f"{name} must be finite and not negative, but is {numbers[k]} for class {labels[k]!r}."
         )
@@ -90,7 +94,8 @@ def by_pair_of_classes(name: str, values: Any, classes: Array) -> Array:
     """A finite K × K matrix, truth × prediction, in the order of the classes. A frame is read
     by its labels."""
     values = with_labels(values)
-    matrix, size = real_array(values, name).astype(float), len(classes)
+    matrix = real_array(values, name).astype(float)
+    size = len(classes)
     if matrix.shape != (size, size):
         raise ValueError(
             f"{name} must be {size} × {size} (truth × answer), not of shape {matrix.shape}."
@@ -114,7 +119,8 @@ def by_pair_of_classes(name: str, values: Any, classes: Array) -> Array:
 
 def frame_labels(frame: Any) -> tuple[list, list]:
     """The labels of the rows and of the columns; 0, 1, 2, … for those that have none."""
-    is_pandas, columns = comes_from(frame, "pandas", "DataFrame"), column_list(frame)
+    is_pandas = comes_from(frame, "pandas", "DataFrame")
+    columns = column_list(frame)
     if not is_pandas and columns == [f"column_{j}" for j in range(len(columns))]:  # From polars.
         columns = list(range(len(columns)))
     return frame.index.tolist() if is_pandas else list(range(len(frame))), columns

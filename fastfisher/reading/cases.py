@@ -103,7 +103,9 @@ def _column(given: str, names: list[str]) -> int:
         return alike[0]
     if name.removeprefix("-").isdecimal() and -len(names) <= int(name) < len(names):
         return int(name) % len(names)
-    listed = ", ".join(map(repr, names[:12])) + ", …" * (len(names) > 12)
+    listed = ", ".join(map(repr, names[:12]))
+    if len(names) > 12:
+        listed += ", …"
     raise ValueError(
         f"There is no column {given!r}. Give a number from 0 to {len(names) - 1}, "
         f"or one of {listed}."
@@ -112,19 +114,19 @@ def _column(given: str, names: list[str]) -> int:
 
 def _check_first_row(layout: Layout, label: int) -> None:
     """A header of numbers, such as wavelengths, looks like data; and a spoilt row like a header."""
-    (line, first), others = layout.head[0], {cells[label] for _, cells in layout.head[1:]}
+    line, first = layout.head[0]
+    others = {cells[label] for _, cells in layout.head[1:]}
     if layout.header is not None:
         repeated = any(cells == layout.header for _, cells in layout.head)
-        doubtful, which = (
-            layout.header[label] in others - {""} and not repeated,
-            f"The row above line {line}",
-        )
+        doubtful = layout.header[label] in others - {""} and not repeated
+        which = f"The row above line {line}"
     else:
         counts_up = len(first) > 2 and first in (
             [str(j + k) for j in range(len(first))] for k in (0, 1)
         )
         lone = first[label] not in others | {""} and 2 * len(others) < len(layout.head)
-        doubtful, which = counts_up or lone, f"Line {line}"
+        doubtful = counts_up or lone
+        which = f"Line {line}"
     if doubtful:
         raise ValueError(
             f"{which} could be a header or data. Say which with --header or --no-header."
@@ -135,10 +137,13 @@ def _read(layout: Layout, roles: Roles, options: Options) -> Cases:
     d = len(roles.features)
     numbers = NumberReader(options.decimal, layout.point_is_usual, d)
     pick = itemgetter(*roles.features) if d > 1 else lambda cells: (cells[roles.features[0]],)
-    blocks, labels, lines = [], [], list[int]()
+    blocks = []
+    labels = []
+    lines = list[int]()
     kept: dict[str, list[str]] = {roles.names[j]: [] for j in roles.ignored}
     while batch := list(islice(layout.rows, max(1, _BATCH_CELLS // d))):
-        done, cells = len(lines), list[str]()
+        done = len(lines)
+        cells = list[str]()
         for line, row in batch:
             lines.append(line)
             cells += pick(row)

@@ -72,7 +72,8 @@ def _sniff(head: list[str]) -> str:
 def _rows(lines: Iterator[str], separator: str, skipped: int) -> Iterator[Row]:
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
-    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), skipped + 1
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    start = skipped + 1
     try:
         for cells in reader:
             if skipped + reader.line_num > start + 20:

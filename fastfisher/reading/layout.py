@@ -103,11 +103,13 @@ def _lay_out(source: Iterator[Row], options: Options, names: set[str], separator
 
     top = at if at is not None else above[0] if above else start
     notes = [f"Passed over line {line}, above the table." for line, _ in head[:top]]
-    header, head = None if at is None else head[at][1], head[top + (at is not None) :]
+    header = None if at is None else head[at][1]
+    head = head[top + (at is not None) :]
     if not head:
         raise ValueError("It has a header but no rows.")
     titled = [j for j, name in enumerate(header or []) if name]
-    left, right = min([*filled, *titled]), 1 + max([*usual, *titled])
+    left = min([*filled, *titled])
+    right = 1 + max([*usual, *titled])
     if header is None:  # A last column that is often blank, such as the label.
         right = 1 + max(j for j, count in filled.items() if count > 1 or j in usual)
     elif len(header) == right - 1 and left == 0 and all(header):

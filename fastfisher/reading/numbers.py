@@ -31,8 +31,10 @@ class NumberReader:
     """Reads batches of cells. The first that holds a point or a comma settles the mark."""
 
     def __init__(self, decimal: str | None, point_is_usual: bool, width: int) -> None:
-        self.mark, self.point_is_usual = decimal, point_is_usual
-        self.mark_is_given, self.width = decimal is not None, width
+        self.mark = decimal
+        self.point_is_usual = point_is_usual
+        self.mark_is_given = decimal is not None
+        self.width = width
 
     def read(self, cells: list[str], where: Callable[[int], str]) -> Array:
         """`where(k)` names cell k's place, for a message."""
@@ -70,7 +72,8 @@ class NumberReader:
         return values
 
     def _settle(self, cells: list[str], where: Callable[[int], str]) -> str:
-        votes, unsure = {".": 0, ",": 0}, []
+        votes = {".": 0, ",": 0}
+        unsure = []
         for k, cell in enumerate(cells):
             fitting = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(cell)]
             if len(fitting) == 1:

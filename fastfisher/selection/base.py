@@ -1,5 +1,6 @@
 """What the selectors share."""
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -27,7 +28,7 @@ class Selector(SelectorMixin, Estimator):
 
     support_ = fitted("_support", "Whether each column is kept. Shape (d,).")
 
-    def _keep(self, columns: Any, d: int, names: Array | None) -> Self:
+    def _keep(self, columns: Iterable[int], d: int, names: Array | None) -> Self:
         self._support = np.zeros(d, bool)
         self._support[list(columns)] = True
         self._remember_columns(d, names)
@@ -61,7 +62,8 @@ class Selector(SelectorMixin, Estimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the kept columns, as text."""
-        support, d = self.support_, self.n_features_in_
+        support = self.support_
+        d = self.n_features_in_
         check_input_features(input_features, d, self._column_names)
         names = self._column_names if input_features is None else object_array(input_features)
         return object_array(feature_labels(names, d))[support]
@@ -109,7 +111,8 @@ class Scatters:
 
     def matrices(self, columns: Array) -> Array:
         """Both on those columns, 2 × m × m."""
-        within, between = self.within.select(columns).matrix(), self.between[:, columns]
+        within = self.within.select(columns).matrix()
+        between = self.between[:, columns]
         scales = np.outer(self.scales[columns], self.scales[columns])
         return self._pair(within, within + between.T @ between, scales)
 

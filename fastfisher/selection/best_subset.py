@@ -11,7 +11,7 @@ from ..inputs.memory import require_memory
 from ..inputs.parameters import as_dict, check_count, is_mapping
 from ..kernels.inputs.labels import group_by_code
 from ..kernels.jit import Array
-from ..kernels.selection.subsets import search_subsets
+from ..kernels.selection.subsets import Limits, search_subsets
 from ..parallel import interruptible
 from ..statistics.stats import ClassStats
 from .base import Scatters, WilksSelector, beyond_rank, check_n_features
@@ -49,22 +49,24 @@ class BestSubsetSelector(WilksSelector):
 
     def fit_stats(self, stats: ClassStats) -> Self:
         """Choose from `class_stats`, as `fit` would from the rows."""
-        scatters, d = Scatters(stats), stats.n_features
+        scatters = Scatters(stats)
+        d = stats.n_features
         columns, starts = self._groups(d, stats.feature_names)
         what = "feature(s)" if self.feature_groups is None else "groups"
         size = check_n_features(self.n_features, len(starts) - 1, what)
         if size > scatters.dof:
             raise beyond_rank(size, int(scatters.dof))
         if self.max_nodes is None:
-            limits = np.inf, _DEFAULT_WORK
+            limits = Limits(nodes=np.inf, work=_DEFAULT_WORK)
         else:
-            limits = float(check_count("max_nodes", self.max_nodes)), np.inf
+            limits = Limits(nodes=float(check_count("max_nodes", self.max_nodes)), work=np.inf)
         require_memory(
             (2 * size + 8) * d * d,
             f"A search for {size} of {d:,} columns",
             "Use StepwiseSelector, or keep fewer columns first.",
         )
-        best, members = np.full(size + 1, np.inf), np.zeros((size + 1, size), np.intp)
+        best = np.full(size + 1, np.inf)
+        members = np.zeros((size + 1, size), np.intp)
         stop = np.zeros(1, bool)
 
         def search() -> bool:
@@ -95,7 +97,8 @@ class BestSubsetSelector(WilksSelector):
             )
             for s in range(1, size + 1)
         }
-        self.wilks_, self.proven_ = dict(enumerate(best[1:].tolist(), 1)), bool(proven)
+        self.wilks_ = dict(enumerate(best[1:].tolist(), 1))
+        self.proven_ = bool(proven)
         return self._keep(self.subsets_[size], d, stats.feature_names)
 
     def _groups(self, d: int, names: Array | None) -> tuple[Array, Array]:
@@ -112,7 +115,8 @@ def _by_column(groups: Any, d: int, names: Array | None) -> Any:
     """A series or mapping in the order of the columns, if it is labelled as they are."""
     if not is_mapping(groups):
         return groups
-    keys, columns = list(groups.keys()), list(range(d)) if names is None else names.tolist()
+    keys = list(groups.keys())
+    columns = list(range(d)) if names is None else names.tolist()
     if keys != columns and set(keys) >= set(columns):
         entries = as_dict("feature_groups", groups)
         return [entries[column] for column in columns]

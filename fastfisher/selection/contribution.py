@@ -83,7 +83,8 @@ class ContributionSelector(MetaEstimatorMixin, Selector):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose columns of X (n, d) that tell the two labels in y (n,) apart."""
         data = read_training_data(X, y, sample_weight)
-        matrix, stats = data.matrix, gather(data, "diagonal")
+        matrix = data.matrix
+        stats = gather(data, "diagonal")
         require_two_classes(stats.classes, stats.counts)
         _require_binary(len(stats.classes))
         wanted = check_n_features(self.n_features, matrix.d)
@@ -91,7 +92,7 @@ class ContributionSelector(MetaEstimatorMixin, Selector):
         labels = classes_for(self.estimator, data.classes)[data.codes]
         options = {} if sample_weight is None else {"sample_weight": data.weights}
 
-        def shares(columns: Any) -> Array:
+        def shares(columns: Array | slice) -> Array:
             model = clone(self.estimator).fit(matrix.columns(columns).whole(), labels, **options)
             return _contributions(linear_coefficients(model), stats.means[:, columns])
 

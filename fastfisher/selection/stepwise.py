@@ -95,7 +95,8 @@ class _Sweep:
         return self._step(_first_least(candidates, within / total), False)
 
     def add(self, j: int) -> None:
-        k, (within, total) = len(self.chosen), self.diagonals[:, j].tolist()
+        k = len(self.chosen)
+        (within, total) = self.diagonals[:, j].tolist()
         self.log_wilks += np.log(min(max(within / total, LEAST_RATIO), 1.0))
         if k == len(self.rows):
             spare = np.empty((min(8 + k // 2, len(self.diagonals[0]) - k), *self.rows.shape[1:]))
@@ -111,7 +112,8 @@ class _Sweep:
         sweep(self.rows[: k + 1], self.diagonals, k, j, 1.0)
 
     def remove(self, j: int) -> None:
-        at, last = self.chosen.index(j), len(self.chosen) - 1
+        at = self.chosen.index(j)
+        last = len(self.chosen) - 1
         self.log_wilks += np.log(self.diagonals[0, j] / self.diagonals[1, j])
         sweep(self.rows[: last + 1], self.diagonals, at, j, -1.0)
         self.rows[at], self.originals[at] = self.rows[last], self.originals[last]
@@ -170,7 +172,8 @@ class StepwiseSelector(WilksSelector):
         leave = check_number("alpha_remove", self.alpha_remove, 0, 1, "[]")
         if direction == "both" and enter > leave:
             raise ValueError("alpha_enter must not exceed alpha_remove, or the steps would cycle.")
-        state, keep = _Sweep(stats), _column_numbers(self.keep, stats)
+        state = _Sweep(stats)
+        keep = _column_numbers(self.keep, stats)
         size = (
             None if self.n_features is None else check_n_features(self.n_features, stats.n_features)
         )

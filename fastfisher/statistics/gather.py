@@ -1,7 +1,7 @@
 """From checked rows to `ClassStats`, a block at a time."""
 
 from collections.abc import Callable, Iterable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -23,9 +23,16 @@ _ALWAYS_FULL = 128  # Features. So small a matrix is quicker than a factor, howe
 _BLAS_ROWS = 4096
 
 
+class _Moments(NamedTuple):
+    counts: Array  # (K,), each class's total weight.
+    n_rows: Array  # (K,), its rows that have weight.
+    means: Array  # (K, d)
+
+
 def gather(data: TrainingData, form: Form = "pooled") -> ClassStats:
     """The statistics of `data`, or an error that names a cell or column at fault."""
-    n, d, n_classes = data.matrix.n, data.matrix.d, len(data.classes)
+    n, d = data.matrix.shape
+    n_classes = len(data.classes)
     n_scatters = n_classes if form == "per_class" else 1
     is_wide = d > _ALWAYS_FULL and n < d * n_scatters
     _require_memory(data, form, is_wide)
@@ -56,7 +63,8 @@ def gather(data: TrainingData, form: Form = "pooled") -> ClassStats:
 
 
 def _require_memory(data: TrainingData, form: Form, is_wide: bool) -> None:
-    n, d, n_classes = data.matrix.n, data.matrix.d, len(data.classes)
+    n, d = data.matrix.shape
+    n_classes = len(data.classes)
     if form == "diagonal":
         numbers = 0
     elif is_wide:
@@ -72,32 +80,38 @@ def _require_memory(data: TrainingData, form: Form, is_wide: bool) -> None:
         )
 
 
-def _stats(data: TrainingData, form: Form, moments: tuple, scatters: list) -> ClassStats:
-    counts, rows, means = moments
-    per_class, names = form == "per_class", data.matrix.names
-    return ClassStats(data.classes, counts, rows.astype(np.intp), means, scatters, per_class, names)
+def _stats(data: TrainingData, form: Form, moments: _Moments, scatters: list) -> ClassStats:
+    counts, n_rows, means = moments
+    per_class = form == "per_class"
+    names = data.matrix.names
+    return ClassStats(
+        data.classes, counts, n_rows.astype(np.intp), means, scatters, per_class, names
+    )
 
 
 def _in_one_pass(data: TrainingData, form: Form, start: int, stop: int) -> ClassStats:
-    X, rows = data.matrix.block(start, stop)
-    codes, weights, full = data.codes[start:stop], data.weights[start:stop], form == "pooled"
-    *moments, scatter = class_moments(X, rows, codes, weights, len(data.classes), full)
-    return _stats(data, form, tuple(moments), [Full(scatter) if full else Diagonal(scatter[0])])
+    X, index = data.matrix.block(start, stop)
+    codes = data.codes[start:stop]
+    weights = data.weights[start:stop]
+    full = form == "pooled"
+    *moments, scatter = class_moments(X, index, codes, weights, len(data.classes), full)
+    return _stats(data, form, _Moments(*moments), [Full(scatter) if full else Diagonal(scatter[0])])
 
 
 def _class_by_class(data: TrainingData, form: Form, start: int, stop: int) -> ClassStats:
-    X, rows = data.matrix.block(start, stop)
+    X, index = data.matrix.block(start, stop)
     order, starts = group_by_code(data.codes[start:stop], len(data.classes))
-    rows, same_code = rows[order], np.zeros(stop - start, np.uint8)
+    index = index[order]
+    same_code = np.zeros(stop - start, np.uint8)
     weights = data.weights[start:stop][order] if len(data.weights) else data.weights
     *moments, scatters = zip(
         *(
-            class_moments(X, rows[a:b], same_code, weights[a:b], 1, True)
+            class_moments(X, index[a:b], same_code, weights[a:b], 1, True)
             for a, b in zip(starts[:-1].tolist(), starts[1:].tolist(), strict=True)
         ),
         strict=True,
     )
-    return _stats(data, form, tuple(map(np.concatenate, moments)), list(map(Full, scatters)))
+    return _stats(data, form, _Moments(*map(np.concatenate, moments)), list(map(Full, scatters)))
 
 
 def _class_sizes(data: TrainingData) -> tuple[Array, Array]:
@@ -106,19 +120,22 @@ def _class_sizes(data: TrainingData) -> tuple[Array, Array]:
 
 
 def _from_centred_rows(data: TrainingData, form: Form) -> ClassStats:
-    n, d, n_classes = data.matrix.n, data.matrix.d, len(data.classes)
+    n, d = data.matrix.shape
+    n_classes = len(data.classes)
     weights = data.weights if len(data.weights) else np.ones(n)
     order = np.lexsort((-weights, data.codes))  # By class, and its heaviest row is its anchor.
     codes, weights = data.codes[order], weights[order]
     starts = np.searchsorted(codes, np.arange(n_classes + 1))
-    counts, members = _class_sizes(data)
-    X, rows = data.matrix.block(0, n)
-    rows, means, centred = rows[order], np.zeros((n_classes, d)), np.empty((n, d))
+    counts, n_rows = _class_sizes(data)
+    X, index = data.matrix.block(0, n)
+    index = index[order]
+    means = np.zeros((n_classes, d))
+    centred = np.empty((n, d))
 
     def centre(columns: tuple[int, int]) -> None:
         for start in range(*columns, step := max(64, 2**16 // n)):  # Both passes in the cache.
             stop = min(start + step, columns[1])
-            centre_columns(X, rows, codes, weights, counts, starts, start, stop, means, centred)
+            centre_columns(X, index, codes, weights, counts, starts, start, stop, means, centred)
 
     run_all(centre, split(d, max(64, 2**25 // n), n))
     scatters: list[Scatter] = (
@@ -129,14 +146,15 @@ def _from_centred_rows(data: TrainingData, form: Form) -> ClassStats:
             for k in range(n_classes)
         ]
     )
-    return _stats(data, form, (counts, members, means), scatters)
+    return _stats(data, form, _Moments(counts, n_rows, means), scatters)
 
 
 def _sparse_diagonal(data: TrainingData) -> ClassStats:
-    X, rows = data.matrix.data, data.matrix.rows(0, data.matrix.n)
-    counts, members = _class_sizes(data)
+    X = data.matrix.data
+    index = data.matrix.rows(0, data.matrix.n)
+    counts, n_rows = _class_sizes(data)
     means = np.zeros((len(counts), data.matrix.d))
     squares = sparse_moments(
-        X.indptr, X.indices, X.data, rows, data.codes, data.weights, counts, means
+        X.indptr, X.indices, X.data, index, data.codes, data.weights, counts, means
     )
-    return _stats(data, "diagonal", (counts, members, means), [Diagonal(squares)])
+    return _stats(data, "diagonal", _Moments(counts, n_rows, means), [Diagonal(squares)])

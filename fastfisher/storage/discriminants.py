@@ -31,12 +31,11 @@ def stats_state(stats: ClassStats) -> dict[str, Any]:
 
 
 def restore_stats(state: dict[str, Any], version: int) -> ClassStats:
-    means, per_class = (
-        checked(state["means"], None, None),
-        check_flag("per_class", state["per_class"]),
-    )
+    means = checked(state["means"], None, None)
+    per_class = check_flag("per_class", state["per_class"])
     size, d = means.shape
-    counts, rows = checked(state["counts"], size), checked(state["rows"], size, kinds="i")
+    counts = checked(state["counts"], size)
+    rows = checked(state["rows"], size, kinds="i")
     scatters: list[Scatter] = [
         Factor(checked(s["factor"], None, d)) if "factor" in s else Full(checked(s["matrix"], d, d))
         for s in state["scatters"]
@@ -46,7 +45,8 @@ def restore_stats(state: dict[str, Any], version: int) -> ClassStats:
     classes = checked_labels(state["classes"], size)
     # Format 1 did not say, and the classes' totals are the only trace.
     whole = not (counts % 1).any() if version == 1 else state["whole_weights"]
-    names, whole = checked_names(state, d), check_flag("whole_weights", whole)
+    names = checked_names(state, d)
+    whole = check_flag("whole_weights", whole)
     return ClassStats(classes, counts, rows, means, scatters, per_class, names, whole)
 
 
@@ -123,7 +123,8 @@ def upgrade_discriminant(name: str, parameters: dict[str, Any], state: dict | No
     if state is None:
         return
     # All weights were counts, unless they totalled less than their rows.
-    state["stats"], state["unsolved"] = replace(state["stats"], whole_weights=True), None
+    state["stats"] = replace(state["stats"], whole_weights=True)
+    state["unsolved"] = None
     if state["solution"] is None:
         kinds = {kind.__name__: kind for kind in (LDA, QDA, MahalanobisClassifier)}
         model = state["unsolved"] = kinds[name](**parameters)
