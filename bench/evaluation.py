@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.model_selection import (
     GridSearchCV,
+    GroupKFold,
     LeaveOneOut,
     StratifiedKFold,
     cross_val_predict,
@@ -67,6 +68,41 @@ def cross_validation(bench):
         one_fit = {"one fit of ours": partial(model.fit, X, y)}
         bench.compare(
             f"{name}, 1,000,000 × 30", partial(ff.evaluate, model, X, y, cv), {}, yardsticks=one_fit
+        )
+
+
+def given_folds(bench):
+    X, y = blobs(300_000, 11)
+    model, pairs = ff.LDA(), list(StratifiedKFold(10).split(X, y))
+    bench.compare(
+        "10 folds given as pairs, 300,000 × 11",
+        partial(ff.evaluate, model, X, y, pairs),
+        {},
+        yardsticks={"one fit of ours": partial(model.fit, X, y)},
+    )
+    X, y, groups = X[:100_000], y[:100_000], np.arange(100_000) // 5
+    bench.compare(
+        "5 folds that keep 20,000 groups together",
+        partial(ff.evaluate, model, X, y, 5, groups),
+        {},
+        yardsticks={
+            "ours with `GroupKFold`": partial(ff.evaluate, model, X, y, GroupKFold(5), groups)
+        },
+    )
+
+
+def tuned_decoding(bench):
+    from mne.decoding import SlidingEstimator, cross_val_multiscore
+
+    if bench.wants(name := "`decode`, `LDACV` on 32 times of EEG"):
+        X, y = bench.data.eeg()
+        X = np.ascontiguousarray(X[:, :, ::12])
+        search = GridSearchCV(LSQR, {"shrinkage": np.logspace(-4, 0, 20)})
+        sliding = SlidingEstimator(search, scoring="accuracy", verbose=False)
+        peers = by_jobs(bench, "MNE", partial(cross_val_multiscore, sliding, X, y, cv=5))
+        ours = partial(ff.decode, ff.LDACV(), X, y)
+        bench.compare(
+            name, ours, dict([peers.popitem()]), lambda a, b: abs(a.mean() - b.mean()) < 0.03
         )
 
 
@@ -189,5 +225,13 @@ def whole_study(bench):
 
 
 def run(bench):
-    for part in (cross_validation, decoding, searchlight, tuning, whole_study):
+    for part in (
+        cross_validation,
+        given_folds,
+        decoding,
+        tuned_decoding,
+        searchlight,
+        tuning,
+        whole_study,
+    ):
         part(bench)

@@ -12,12 +12,12 @@ from .discriminant.significance import box_m as box_m
 from .discriminant.significance import manova as manova
 from .evaluation.compare import compare as compare
 from .evaluation.decoding import decode as decode
-from .evaluation.decoding import patterns as patterns
 from .evaluation.decoding import searchlight as searchlight
 from .evaluation.evaluate import evaluate as evaluate
-from .evaluation.lda_tuning import LDACV as LDACV
+from .evaluation.patterns import patterns as patterns
 from .evaluation.permutation import permutation_test as permutation_test
-from .evaluation.svm_tuning import LinearSVMCV as LinearSVMCV
+from .evaluation.tuning import LDACV as LDACV
+from .evaluation.tuning import LinearSVMCV as LinearSVMCV
 from .linear.svm.estimator import LinearSVM as LinearSVM
 from .linear.svm.separability import NotSeparableError as NotSeparableError
 from .parallel import threads as threads

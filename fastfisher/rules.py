@@ -84,6 +84,29 @@ class LinearRule(Rule):
         return scores
 
 
+class _OnColumns(Rule):
+    def __init__(self, rule: Rule, columns: Array) -> None:
+        self.rule, self.columns, self.width = rule, columns, rule.width
+
+    def cost(self, matrix: Matrix) -> float:
+        return matrix.d + self.width * len(self.columns) ** 2 / 50
+
+    def scores(self, matrix: Matrix, start: int, stop: int) -> Array:
+        chosen = Matrix(matrix.dense(start, stop).take(self.columns, axis=1))
+        if not np.isfinite(chosen.data).all():
+            matrix.raise_not_finite()
+        return self.rule.scores(chosen, 0, stop - start)
+
+
+def on_columns(rule: Rule, columns: Array, d: int) -> Rule:
+    """A rule that was fitted on some of d columns, for rows that have them all."""
+    if not isinstance(rule, LinearRule):
+        return _OnColumns(rule, columns)
+    coef, centre = np.zeros((rule.width, d)), np.zeros(d)  # Quicker than copying the columns.
+    coef[:, columns], centre[columns] = rule.coef, rule.centre
+    return LinearRule(coef, centre, rule.offset)
+
+
 def decision_values(scores: Array) -> Array:
     """Scores in scikit-learn's shape: (n,) for two classes."""
     return scores[:, 0] if scores.shape[1] == 1 else scores

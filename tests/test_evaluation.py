@@ -22,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import fastfisher as ff
-from fastfisher.evaluation import progress
+from fastfisher.resampling import progress
 
 from .recipes import blobs, seeds, tables, weight_kinds, weights_for
 from .reference.evaluation import fold_scores, refit
@@ -220,7 +220,8 @@ def test_the_figures_are_scikit_learn_s(table):
         [result.specificity, result.sensitivity],
         metrics.recall_score(y, result.predictions, average=None),
     )
-    assert_allclose(result.roc_auc, metrics.roc_auc_score(y, result.decision_values))
+    by_fold = fold_scores(ff.LDA(), X, y, StratifiedKFold().split(X, y), "roc_auc")
+    assert_allclose(result.roc_auc, by_fold.mean())
 
 
 @pytest.mark.parametrize("count", [3, 20])
@@ -244,7 +245,8 @@ def test_compare_tests_each_model_against_the_best():
     weak, best = (result.evaluations[name].predictions == y for name in ("weak", "lda"))
     assert result.best == "lda"
     assert_allclose(
-        result.p_values["weak"], stats.binomtest(np.sum(weak & ~best), np.sum(weak != best)).pvalue
+        result.p_values["weak"],
+        3 * stats.binomtest(np.sum(weak & ~best), np.sum(weak != best)).pvalue,
     )
     assert_allclose(
         result.intervals["lda"], stats.binomtest(np.sum(~best), 160).proportion_ci(method="wilson")
@@ -416,7 +418,10 @@ def test_permutations_over_time_are_corrected_by_the_maximum():
         (lambda X, y: ff.evaluate(ff.LDA(), X, y, groups=[1, 2]), "groups has 2 labels"),
         (lambda X, y: ff.evaluate(ff.LDA(), X, y, cv=[([0, 1], [30])]), "outside 0 to 29"),
         (lambda X, y: ff.evaluate(ff.LDA(), X, y, cv="all"), "cv must be"),
-        (lambda X, y: ff.compare({"a": ff.LDA()}, X, y, scoring="roc_auc"), "needs two classes"),
+        (lambda X, y: ff.compare({"a": ff.LDA()}, X, y, scoring="auc"), "scoring must be one of"),
+        (lambda X, y: ff.evaluate(ff.LDA(), X, y, positive=7), "positive must be one of"),
+        (lambda X, y: ff.permutation_test(ff.LDA(), X, y, units=np.arange(30) // 5), "one label"),
+        (lambda X, y: ff.permutation_test(ff.LDA(), X, y, 3, y), "only 6 labelings"),
         (lambda X, y: ff.decode(ff.LDA(), X, y), "trials × features × times"),
         (lambda X, y: ff.decode(ff.LDA(), np.where(X > 9, 0, np.nan)[..., None], y), "trial 0"),
         (lambda X, y: ff.searchlight(ff.LDA(), X, y, sparse.eye(3, 2)), "centre 2 is empty"),

@@ -10,9 +10,6 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold, LeaveOneOut
 
 import fastfisher as ff
-from fastfisher.evaluation.folds import Folds
-from fastfisher.evaluation.routes import held_out
-from fastfisher.evaluation.task import read_task
 
 # The property must hold even where descent on its own stops short, as it does with a small C.
 pytestmark = pytest.mark.filterwarnings("ignore:.*(w = 0|too small to matter|duality gap)")
@@ -80,7 +77,8 @@ def test_the_label_of_the_row_left_out_does_not_move_its_score(shape, setting):
 
     def score(row, labels):
         """One fold of leave-one-out, which takes the same route as all of them."""
-        return held_out(model, read_task(X, labels), Folds.of(len(y), [np.array([row])])).scores
+        pairs = [(np.delete(np.arange(len(y)), row), [row])]
+        return ff.evaluate(model, X, labels, pairs).decision_values[row]
 
     for row in rows:
         y_other = y.copy()

@@ -3,17 +3,21 @@
 from functools import cached_property, partial
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import clone
 
 from ..classifier import Classifier, fitted
 from ..inputs.labels import encode_labels
-from ..inputs.matrix import Matrix
 from ..kernels.jit import Array
+from ..resampling.fitter import FoldFitter
 from ..rules import LOWEST, Rule, log_probabilities, probabilities
 from ..statistics.gather import Form
 from ..statistics.sources import read_stats
 from ..statistics.stats import ClassStats
-from .settings import Settings, cost_scores
+from .decision import deciding_rule
+from .folds.fitters import discriminant_fitters
+from .folds.recipe import Recipe
+from .settings import Settings
 from .typicality import Tail
 
 _MOST_CELLS_TO_SHOW = 2**18
@@ -61,7 +65,7 @@ class Discriminant(Classifier):
         for name in ("_solution", "_rule"):
             self.__dict__.pop(name, None)
         if solution is not None:
-            self._solution, self._rule = solution, self._rule_of(solution)
+            self._solution, self._rule = solution, deciding_rule(solution)
         return self
 
     @cached_property
@@ -71,11 +75,21 @@ class Discriminant(Classifier):
 
     @cached_property
     def _rule(self) -> Rule:  # type: ignore[override]
-        return self._rule_of(self._solution)
+        return deciding_rule(self._solution)
 
-    @staticmethod
-    def _rule_of(solution: Any) -> Rule:
-        return solution.rule if solution.settings.costs is None else _LeastCost(solution)
+    def _recipe(self, classes: Array) -> Recipe:
+        settings = self._settings(classes)
+        return Recipe(
+            settings,
+            self._form,
+            np.array([settings.shrinkage]),
+            lambda stats: [self._solve(stats)],
+            has_probabilities=isinstance(self, BayesDiscriminant),
+        )
+
+    def fold_fitters(self, classes: Array, steps: list) -> list[FoldFitter]:
+        """How the resampling engine may fit this model after those steps, short of cloning it."""
+        return discriminant_fitters(self._recipe(classes), steps)
 
     def __dir__(self) -> list[str]:
         """scikit-learn reads whatever is listed here to show a model in a notebook. So a large
@@ -91,19 +105,6 @@ def _is_readable(model: Discriminant, name: str) -> bool:
         return hasattr(model, name)
     except ValueError:
         return False
-
-
-class _LeastCost(Rule):
-    def __init__(self, solution: Any) -> None:
-        self.rule, self.width = solution.posterior, solution.rule.width
-        self.costs, self.answerable = solution.settings.costs, solution.stats.counts > 0
-
-    def cost(self, matrix: Matrix) -> float:
-        return self.rule.cost(matrix) + self.width**2
-
-    def scores(self, matrix: Matrix, start: int, stop: int) -> Array:
-        chances = probabilities(self.rule.scores(matrix, start, stop))
-        return cost_scores(chances, self.costs, self.answerable)
 
 
 class BatchLearner(Discriminant):

@@ -13,6 +13,7 @@ from ..rules import LOWEST, LinearRule
 from ..statistics.stats import ClassStats
 from ..tables import Printable, Table
 from .base import solved
+from .folds.recipe import Evidence, Recipe
 from .pooled import PooledSolution
 from .settings import Settings, prior_offsets, read_priors, read_shrinkage
 from .significance import Roots
@@ -83,18 +84,20 @@ class FisherDiscriminant(TransformerMixin, TwoClassDiscriminant):
         if isinstance(threshold := self._threshold(), str):
             centre = solution.centre
             scale = 1.0 if self.priors is None else solution.evidence_scale
-            _, offset = self._from_log_ratio(
-                stats.counts, solution.priors, solution.separation, dof, scale
-            )
+            evidence = Evidence(stats.counts, solution.priors, solution.separation, dof, scale)
+            offset = self._from_log_ratio(evidence)[1]
         else:
             centre, offset = np.zeros(stats.n_features), -threshold
         rule = LinearRule(solution.coef / dof, centre, np.array([offset], dtype=float))
         solution.rule = unless_one_class(rule, stats.counts)
         return solution
 
-    def _from_log_ratio(
-        self, counts: Array, priors: Array, separation: Any, dof: Any, evidence_scale: Any
-    ) -> tuple[Any, Any]:
+    def _recipe(self, classes: Array) -> Recipe:
+        is_absolute = not isinstance(self._threshold(), str)
+        return super()._recipe(classes)._replace(depends_on_units=is_absolute)
+
+    def _from_log_ratio(self, evidence: Evidence) -> tuple[Any, Any]:
+        counts, priors, separation, dof, evidence_scale = evidence
         shift: Any = 0.0
         if self.threshold == "bayes":
             shift = np.clip(prior_offsets(priors)[..., 0], LOWEST * 1e-20, LOWEST * -1e-20)

@@ -86,6 +86,13 @@ def quadratic_scores(distances: Array, offset: Any = 0.0) -> Array:
     return distances
 
 
+def centred_log_dets(log_dets: Array, counts: Array) -> Array:
+    """About their mean over the classes that have weight, so that no score depends on the units."""
+    present = counts > 0
+    mean = (log_dets * present).sum(axis=-1, keepdims=True) / present.sum(axis=-1, keepdims=True)
+    return (log_dets - mean) * present
+
+
 def _require_memory_for_mixes(stats: ClassStats) -> None:
     n_classes, side = len(stats.classes), len(stats.within.values)
     require_memory(
@@ -118,12 +125,13 @@ class QuadraticSolution:
         )
         self.distances = ClassDistances(stats.means, self.whitenings)
 
-        self.shrinkage, log_dets = np.zeros((2, len(stats.classes)))
+        self.shrinkage, self.log_dets = np.zeros((2, len(stats.classes)))
         for k, whitening in self.whitenings.items():
             self.shrinkage[k], self.rank = whitening.shrinkage, whitening.rank
-            log_dets[k] = whitening.log_det if settings.log_dets else 0.0
-        log_dets -= log_dets[stats.counts > 0].mean()  # So that no score depends on the units.
-        offset = quadratic_scores(log_dets * (stats.counts > 0), prior_offsets(self.priors))
+            self.log_dets[k] = whitening.log_det if settings.log_dets else 0.0
+        offset = quadratic_scores(
+            centred_log_dets(self.log_dets, stats.counts), prior_offsets(self.priors)
+        )
         self.rule = self.posterior = QuadraticRule(self.distances, offset)
 
     def _covariance(self, k: int) -> Covariance:

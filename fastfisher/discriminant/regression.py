@@ -19,6 +19,7 @@ from ..statistics.stats import ClassStats
 from ..tables import Printable, Table, labelled
 from .base import solved
 from .covariance import Covariance
+from .folds.recipe import Evidence
 from .pooled import PooledDistances
 from .settings import Settings
 from .two_class import TwoClassDiscriminant, unless_one_class
@@ -143,8 +144,8 @@ class RegressionClassifier(TwoClassDiscriminant):
     def _scale(self) -> tuple[Array, float]:
         """The targets and the threshold. "min_error" starts from the midpoint."""
         targets = real_array(self.targets, "targets").astype(float)
-        sound = targets.shape == (2,) and (np.abs(targets) < 1e100).all()
-        if not sound or abs(targets[1] - targets[0]) < 1e-100:
+        is_pair = targets.shape == (2,) and (np.abs(targets) < 1e100).all()
+        if not is_pair or abs(targets[1] - targets[0]) < 1e-100:
             raise ValueError(f"targets must be two different finite numbers, not {self.targets!r}.")
         threshold = self._threshold()
         return targets, targets.mean() if isinstance(threshold, str) else threshold
@@ -153,9 +154,8 @@ class RegressionClassifier(TwoClassDiscriminant):
         self._require_two(stats.classes)
         return RegressionSolution(stats, *self._scale())
 
-    def _from_log_ratio(
-        self, counts: Array, priors: Array, separation: Any, dof: Any, evidence_scale: Any
-    ) -> tuple[Any, Any]:
+    def _from_log_ratio(self, evidence: Evidence) -> tuple[Any, Any]:
+        counts, _, separation, dof, _ = evidence
         # The total scatter is the within-class one plus a term of rank one (Sherman-Morrison).
         (low, high), threshold = self._scale()
         share = counts[..., 1] / counts.sum(axis=-1)

@@ -72,9 +72,9 @@ def prior_offsets(priors: Array) -> Array:
     return logs[..., 1:] - logs[..., :1] if priors.shape[-1] == 2 else logs
 
 
-def cost_scores(chances: Array, costs: Array, answerable: Array) -> Array:
-    """Minus each answer's expected cost, or for two classes the first's less the second's."""
-    scores = np.where(answerable, -np.einsum("...k,kj->...j", chances, costs), LOWEST)
+def cost_scores(probabilities: Array, costs: Array, present: Array) -> Array:
+    """Minus each prediction's expected cost, or for two classes the first's less the second's."""
+    scores = np.where(present, -np.einsum("...k,kj->...j", probabilities, costs), LOWEST)
     if len(costs) > 2:
         return scores
     with np.errstate(over="ignore"):

@@ -8,9 +8,11 @@ from ..classifier import apply_rule
 from ..inputs.parameters import check_choice, check_number
 from ..inputs.training import TrainingData, read_training_data
 from ..kernels.jit import Array
+from ..resampling.fitter import FoldFitter
 from ..rules import LOWEST, LinearRule, decision_values
 from ..statistics.gather import gather
 from .base import Discriminant, solved
+from .folds.recipe import Evidence, Recipe
 
 
 class TwoClassDiscriminant(Discriminant):
@@ -43,15 +45,17 @@ class TwoClassDiscriminant(Discriminant):
             solution.rule = _with_fewest_errors(solution.rule, data)
         return self._keep(stats, solution)
 
-    def _from_log_ratio(
-        self, counts: Array, priors: Array, separation: Any, dof: Any, evidence_scale: Any
-    ) -> tuple[Any, Any]:
-        """(a, b) such that the score is a·L + b, where L is LDA's log-likelihood ratio.
-
-        `separation` is the squared distance between the means. LDA would weigh L by
-        `evidence_scale` against the priors. The arguments may hold many fits.
-        """
+    def _from_log_ratio(self, evidence: Evidence) -> tuple[Any, Any]:
+        """(a, b) such that the score is a·L + b, where L is LDA's log-likelihood ratio."""
         raise NotImplementedError
+
+    def _recipe(self, classes: Array) -> Recipe:
+        return super()._recipe(classes)._replace(from_log_ratio=self._from_log_ratio)
+
+    def fold_fitters(self, classes: Array, steps: list) -> list[FoldFitter]:
+        """How the resampling engine may fit this model after those steps, short of cloning it."""
+        needs_rows = self._threshold() == "min_error"
+        return [] if needs_rows else super().fold_fitters(classes, steps)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

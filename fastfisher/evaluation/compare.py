@@ -1,18 +1,26 @@
 """`compare`: several models on the same folds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from math import comb
+from typing import Any, NamedTuple
 
-import numpy as np
-from scipy.special import bdtr, ndtri
-
+from ..resampling.dataset import read_dataset
+from ..resampling.fitter import FoldFitter
+from ..resampling.metrics import Scoring, mean_by_round, read_scoring, score
+from ..resampling.pipelines import fitters_for
+from ..resampling.plan import Outputs, Plan
+from ..resampling.run import held_out
+from ..resampling.splitting import read_folds
 from ..tables import Printable, Table
+from .arguments import read_positive, warn_if_below_chance
 from .evaluate import Evaluation, summarize
-from .folds import Folds
-from .metrics import span_scores
-from .routes import held_out, set_up
-from .task import Task
+from .uncertainty import difference_p_value, error_interval
+
+
+class Scored(NamedTuple):
+    evaluation: Evaluation
+    score: float
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,10 +30,11 @@ class Comparison(Printable):
     Attributes
     ----------
     evaluations, scores
-        Each model's `evaluate` result, and its mean score over the folds.
+        Each model's `evaluate` result, and its score.
     intervals, p_values
-        Where each row is tested once, Wilson's 95% interval for the error rate, and McNemar's
-        exact test against the best. Otherwise they are empty.
+        Where each row is tested once, a 95% interval for the error rate, and a test of the errors
+        against the best's that allows for its having been picked. Otherwise they are empty.
+    by_groups : whether those count groups, and not rows
     """
 
     evaluations: dict[Any, Evaluation]
@@ -34,24 +43,24 @@ class Comparison(Printable):
     best: Any
     intervals: dict[Any, tuple[float, float]]
     p_values: dict[Any, float]
+    by_groups: bool = False
 
     @classmethod
-    def of(
-        cls, results: dict[Any, tuple[Evaluation, float]], scoring: str, task: Task
-    ) -> "Comparison":
-        evaluations = {name: evaluation for name, (evaluation, _) in results.items()}
-        scores = {name: score for name, (_, score) in results.items()}
-        best = next(name for name, score in scores.items() if score >= max(scores.values()) - 1e-12)
+    def of(cls, results: dict[Any, Scored], scoring: str, plan: Plan) -> "Comparison":
+        evaluations = {name: result.evaluation for name, result in results.items()}
+        scores = {name: result.score for name, result in results.items()}
+        best = next(name for name, value in scores.items() if value >= max(scores.values()) - 1e-12)
         intervals, p_values = {}, {}
-        if evaluations[best].predictions is not None:
-            truth = task.classes[task.codes]
-            best_right = evaluations[best].predictions == truth
-            for name, evaluation in evaluations.items():
-                right = evaluation.predictions == truth
-                wins, losses = np.sum(right & ~best_right), np.sum(best_right & ~right)
-                p_values[name] = min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5)))
-                intervals[name] = _wilson(evaluation.errors, len(truth))
-        return cls(evaluations, scores, scoring, best, intervals, p_values)
+        if plan.folds.tests_each_row_once:
+            truth = plan.classes[plan.labels[0]]
+            is_wrong = {name: result.predictions != truth for name, result in evaluations.items()}
+            n_pairs = max(comb(len(results), 2), 1)  # Any two might have come first and last.
+            for name, own in is_wrong.items():
+                intervals[name] = error_interval(own, plan.groups)
+                p_values[name] = min(
+                    1.0, n_pairs * difference_p_value(own, is_wrong[best], plan.groups)
+                )
+        return cls(evaluations, scores, scoring, best, intervals, p_values, plan.groups is not None)
 
     def tables(self) -> list[Table]:
         header, rows = ["model", "errors", "error rate", self.scoring.replace("_", " ")], []
@@ -70,20 +79,22 @@ class Comparison(Printable):
             rows.append(row)
         if not self.intervals:
             return [Table("Cross-validated errors", header, rows)]
-        note = "The interval is the error rate's. p is McNemar's test against the best."
+        test = "a t-test over the groups" if self.by_groups else "McNemar's test"
+        note = (
+            f"The interval is the error rate's. p is {test} of the errors against the best's, "
+            "allowing for its having been picked."
+        )
         return [Table("Cross-validated errors", [*header, "95% interval", "p"], rows, note)]
 
 
-def _wilson(errors: int, n: int) -> tuple[float, float]:
-    z = float(ndtri(0.975))
-    middle, reach = errors + z * z / 2, z * (errors * (n - errors) / n + z * z / 4) ** 0.5
-    return max(0.0, (middle - reach) / (n + z * z)), min(1.0, (middle + reach) / (n + z * z))
-
-
-def score_model(model: Any, task: Task, folds: Folds, scoring: str) -> tuple[Evaluation, float]:
-    result = held_out(model, task, folds, with_chances=True)
-    scores = span_scores(scoring, result, task.codes[folds.tests], folds.scored_starts)
-    return summarize(result, task, folds), float(scores.mean())
+def score_model(
+    fitters: Sequence[FoldFitter], plan: Plan, scoring: Scoring, positive: int | None
+) -> Scored:
+    plan = scoring.prepare(plan._replace(outputs=Outputs.PROBABILITIES))
+    results = held_out(fitters, plan)
+    return Scored(
+        summarize(plan, results, positive), mean_by_round(score(scoring, plan, results)[0]).item()
+    )
 
 
 def compare(
@@ -92,13 +103,21 @@ def compare(
     y: Any,
     cv: Any = 5,
     groups: Any = None,
-    scoring: str = "accuracy",
+    scoring: Any = "accuracy",
+    positive: Any = None,
 ) -> Comparison:
-    """Cross-validate `{name: model}` on the same folds. `cv` and `groups` are as in `evaluate`."""
+    """Cross-validate `{name: model}` on the same folds.
+
+    `scoring` is "accuracy", "balanced_accuracy", "roc_auc", or any scikit-learn scorer or its name.
+    `cv`, `groups` and `positive` are as in `evaluate`.
+    """
     if not isinstance(models, Mapping):
         raise TypeError(f"models must map names to models, not be a {type(models).__name__}.")
     if not models:
         raise ValueError("models is empty, so there is nothing to compare.")
-    task, folds = set_up(models.values(), X, y, cv, groups, scoring)
-    results = {name: score_model(model, task, folds, scoring) for name, model in models.items()}
-    return Comparison.of(results, scoring, task)
+    dataset, scoring = read_dataset(X, y, None, groups), read_scoring(scoring)
+    fitters = {name: fitters_for(model, dataset) for name, model in models.items()}
+    plan, code = Plan.of(dataset, read_folds(cv, dataset)), read_positive(positive, dataset.classes)
+    warn_if_below_chance(models.values(), dataset, plan.folds)
+    results = {name: score_model(own, plan, scoring, code) for name, own in fitters.items()}
+    return Comparison.of(results, scoring.name, plan)

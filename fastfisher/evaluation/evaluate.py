@@ -9,27 +9,39 @@ import numpy as np
 
 from ..kernels.jit import Array
 from ..parallel import run_all
+from ..resampling.dataset import read_dataset
+from ..resampling.folds import Folds
+from ..resampling.held_out import HeldOut
+from ..resampling.metrics import ACCURACY, ROC_AUC, scored_spans, span_scores
+from ..resampling.pipelines import fitters_for
+from ..resampling.plan import Outputs, Plan
+from ..resampling.run import held_out
+from ..resampling.splitting import read_folds
 from ..rules import decision_values
 from ..tables import Printable, Table, labelled
-from .folds import Folds
-from .metrics import span_scores
-from .routes import held_out, set_up
-from .task import HeldOut, Task
+from .arguments import read_positive, warn_if_below_chance
+
+_ROWS_FOR_THREADS = 50_000
 
 
 @dataclass(frozen=True, repr=False)
 class Evaluation(Printable):
-    """Results on the test rows of all folds together. Each test counts once, whatever its weight.
+    """Results on the test rows of all folds together. Weights act on the rates, not the counts.
 
     Attributes
     ----------
     errors, error_rate, balanced_accuracy
-    classes, confusion : shapes (K,) and (K, K), truth × answer
+    classes, confusion : shapes (K,) and (K, K), truth × prediction
     fold_accuracy : one value a fold
-    sensitivity, specificity, roc_auc
-        With two classes, for `classes[1]`; otherwise None.
-    predictions, decision_values, probabilities
+    positive, sensitivity, specificity
+        A class, the share of it that is found, and the share of the rest not taken for it. None
+        if there are more than two classes and none was named.
+    roc_auc : for two classes, and otherwise None
+        The mean over the folds if each tests both classes, and otherwise of all rows together.
+    predictions, probabilities
         In row order, where each row is tested once and the model has them; otherwise None.
+    decision_values
+        In row order: the mean over a row's tests, or NaN if it has none.
     """
 
     errors: int
@@ -44,6 +56,7 @@ class Evaluation(Printable):
     predictions: Array | None = None
     decision_values: Array | None = None
     probabilities: Array | None = None
+    positive: Any = None
 
     def tables(self) -> list[Table]:
         figures = {
@@ -58,8 +71,9 @@ class Evaluation(Printable):
         title = (
             f"Cross-validation: {self.confusion.sum():,} tests in {len(self.fold_accuracy):,} folds"
         )
+        note = "" if self.sensitivity is None else f"Sensitivity is for the class {self.positive}."
         return [
-            Table(title, list(known), [list(known.values())]),
+            Table(title, list(known), [list(known.values())], note),
             Table(
                 "Confusion",
                 ["truth \\ answer", *map(str, self.classes)],
@@ -69,7 +83,13 @@ class Evaluation(Printable):
 
 
 def evaluate(
-    model: Any, X: Any, y: Any, cv: Any = 5, groups: Any = None, sample_weight: Any = None
+    model: Any,
+    X: Any,
+    y: Any,
+    cv: Any = 5,
+    groups: Any = None,
+    sample_weight: Any = None,
+    positive: Any = None,
 ) -> Evaluation:
     """Cross-validate a classifier or pipeline, as if a clone were fitted on each training fold.
 
@@ -77,58 +97,94 @@ def evaluate(
     ----------
     cv : int, "loo", a scikit-learn splitter, or a list of (train, test) row numbers
         A number gives unshuffled stratified folds. "loo" leaves out one row, or one group.
-    groups : labels of shape (n,), optional
-        Rows of one group stay in one fold.
+    groups : shape (n,), optional
+        Rows of one group stay in one fold, in any search inside the model too.
     sample_weight : shape (n,), optional
-        Used in fitting.
+        Used in fitting, and in the rates and scores.
+    positive : a label, optional
+        The class that sensitivity is for. For two classes, the second by default.
     """
-    task, folds = set_up([model], X, y, cv, groups, "accuracy", sample_weight)
-    return summarize(held_out(model, task, folds, with_chances=True), task, folds)
+    dataset = read_dataset(X, y, sample_weight, groups)
+    fitters, code = fitters_for(model, dataset), read_positive(positive, dataset.classes)
+    plan = Plan.of(dataset, read_folds(cv, dataset), outputs=Outputs.PROBABILITIES)
+    warn_if_below_chance([model], dataset, plan.folds)
+    return summarize(plan, held_out(fitters, plan), code)
 
 
-def summarize(result: HeldOut, task: Task, folds: Folds) -> Evaluation:
-    parts = [partial(part, result, task, folds) for part in (_in_row_order, _area, _counts)]
-    found = run_all(call, parts) if len(folds.tests) > 50_000 else [part() for part in parts]
-    return Evaluation(classes=task.classes, **{k: v for part in found for k, v in part.items()})
+def summarize(plan: Plan, results: HeldOut, positive: int | None) -> Evaluation:
+    """For a plan of one view and one round."""
+    tests = results.at((0, 0, 0)), plan.truth(), plan.test_weights()
+    parts = [
+        partial(_in_row_order, plan, tests[0]),
+        partial(_area, plan, *tests),
+        partial(_rates, plan, *tests, positive),
+    ]
+    found = run_all(call, parts) if len(plan.folds.tests) > _ROWS_FOR_THREADS else map(call, parts)
+    return Evaluation(classes=plan.classes, **{k: v for part in found for k, v in part.items()})
 
 
-def _counts(result: HeldOut, task: Task, folds: Folds) -> dict[str, Any]:
-    truth, size = task.codes[folds.tests], len(task.classes)
-    cells = np.multiply(truth, size, dtype=np.intp)
-    cells += result.answers
-    confusion = np.bincount(cells, minlength=size * size).reshape(size, size)
-    totals, errors = confusion.sum(axis=1), len(truth) - int(confusion.trace())
-    recalls = confusion.diagonal()[totals > 0] / totals[totals > 0]
-    specificity, sensitivity = recalls.tolist() if size == len(recalls) == 2 else (None, None)
-    return {
-        "errors": errors,
-        "error_rate": errors / len(truth),
-        "balanced_accuracy": float(recalls.mean()),
+def _rates(
+    plan: Plan, results: HeldOut, truth: Array, weights: Array, positive: int | None
+) -> dict[str, Any]:
+    n_classes = len(plan.classes)
+    cells = np.multiply(truth, n_classes, dtype=np.intp)
+    cells += results.predictions
+    confusion = weighted = np.bincount(cells, minlength=n_classes**2).reshape(n_classes, -1)
+    if len(weights):
+        weighted = np.bincount(cells, weights, n_classes**2).reshape(n_classes, -1)
+    hits, totals = weighted.diagonal(), weighted.sum(axis=1)
+    if not (total := totals.sum()):
+        raise ValueError("Every test row has a weight of zero, so there is nothing to score.")
+    rates = {
+        "errors": len(truth) - int(confusion.trace()),
+        "error_rate": float((totals - hits).sum() / total),
+        "balanced_accuracy": float(np.mean(hits[totals > 0] / totals[totals > 0])),
         "confusion": confusion,
-        "fold_accuracy": span_scores("accuracy", result, truth, folds.starts),
-        "sensitivity": sensitivity,
-        "specificity": specificity,
+        "fold_accuracy": span_scores(
+            ACCURACY, results, truth, weights, plan.folds.starts, plan.classes
+        ),
     }
+    if positive is not None:
+        rates["positive"] = plan.classes.tolist()[positive]
+        if 0 < totals[positive] < total:
+            false_alarms = weighted[:, positive].sum() - hits[positive]
+            rates["sensitivity"] = float(hits[positive] / totals[positive])
+            rates["specificity"] = float(1 - false_alarms / (total - totals[positive]))
+    return rates
 
 
-def _area(result: HeldOut, task: Task, folds: Folds) -> dict[str, Any]:
-    if len(task.classes) > 2 or (result.scores is None and result.chances is None):
+def _area(plan: Plan, results: HeldOut, truth: Array, weights: Array) -> dict[str, Any]:
+    if len(plan.classes) > 2 or (results.scores is None and results.probabilities is None):
         return {}
-    area = span_scores("roc_auc", result, task.codes[folds.tests], folds.starts[[0, -1]])[0]
-    return {"roc_auc": None if np.isnan(area) else float(area)}
+    starts = scored_spans(ROC_AUC, plan, truth, weights).starts
+    areas = span_scores(ROC_AUC, results, truth, weights, starts, plan.classes)
+    return {} if np.isnan(areas).any() else {"roc_auc": float(areas.mean())}
 
 
-def _in_row_order(result: HeldOut, task: Task, folds: Folds) -> dict[str, Any]:
+def _in_row_order(plan: Plan, results: HeldOut) -> dict[str, Any]:
+    folds = plan.folds
     if not folds.tests_each_row_once:
-        return {}
+        return (
+            {}
+            if results.scores is None
+            else {"decision_values": _mean_by_row(folds, results.scores)}
+        )
     if (folds.tests[1:] < folds.tests[:-1]).any():
         places = np.empty(folds.n, np.intp)
         places[folds.tests] = np.arange(folds.n)
-        result = HeldOut._make(
-            None if field is None else field.take(places, axis=0) for field in result
-        )
+        results = results.map(lambda field: field.take(places, axis=0))
     return {
-        "predictions": task.classes.take(result.answers),
-        "decision_values": None if result.scores is None else decision_values(result.scores),
-        "probabilities": result.chances,
+        "predictions": plan.classes.take(results.predictions),
+        "decision_values": None if results.scores is None else decision_values(results.scores),
+        "probabilities": results.probabilities,
     }
+
+
+def _mean_by_row(folds: Folds, scores: Array) -> Array:
+    n_tests = np.bincount(folds.tests, minlength=folds.n)
+    means = np.zeros((folds.n, scores.shape[1]))
+    with np.errstate(over="ignore"):  # The score of an absent class is the lowest finite number.
+        np.add.at(means, folds.tests, scores / n_tests[folds.tests, None])
+    means = np.nan_to_num(means)
+    means[n_tests == 0] = np.nan
+    return decision_values(means)

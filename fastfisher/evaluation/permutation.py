@@ -1,22 +1,22 @@
 """`permutation_test`: could the cross-validated score be chance?"""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from ..inputs.memory import require_memory
 from ..inputs.parameters import check_count
-from ..kernels.inputs.labels import group_by_code
+from ..inputs.row_order import check_row_order
 from ..kernels.jit import Array
-from ..kernels.resampling.metrics import shuffle_within
+from ..resampling.dataset import read_dataset, read_groups
+from ..resampling.metrics import read_scoring, round_scores
+from ..resampling.permutations import Permutations
+from ..resampling.pipelines import fitters_for
+from ..resampling.plan import Plan
+from ..resampling.splitting import read_folds
 from ..tables import Printable, Table
-from .decoding import read_epochs
-from .folds import Folds, read_groups
-from .metrics import mean_over_folds
-from .routes import score_sets, set_up
+from .decoding import read_times
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,73 +49,38 @@ def permutation_test(
     cv: Any = 5,
     groups: Any = None,
     n_permutations: int = 1000,
-    scoring: str = "accuracy",
+    scoring: Any = "accuracy",
     random_state: Any = None,
+    units: Any = None,
 ) -> PermutationTest:
-    """Compare the cross-validated score with scores under permuted labels, on the same folds.
+    """Compare the cross-validated score with scores under permuted labels.
 
-    Labels move within groups, or as whole groups where each has one label. They also stay within
-    the test folds when those are stratified. For X of trials × features × times there is one
-    test a time, corrected by the maximum over times.
+    Labels move within groups, or between them where each has one label. `units` (n,) names rows
+    that keep a common label, such as the blocks inside runs. Folds that were derived from the
+    labels are derived again. For X of trials × features × times there is one test a time,
+    corrected by the maximum over times.
     """
     count = check_count("n_permutations", n_permutations)
-    task, folds = set_up([model], X, y, cv, groups, scoring)
-    over_time = getattr(task.X, "ndim", 0) == 3
-    sets = read_epochs(task.X, model, task.classes)[1] if over_time else None
-    n_sets = 1 if sets is None else len(sets.starts) - 1
-    require_memory(count * n_sets, "null_scores", "Ask for fewer permutations.")
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31, size=4)
-    stratified = isinstance(cv, Integral) or "Stratified" in type(cv).__name__
-    draw = _shuffler(
-        task.codes,
-        folds,
-        read_groups(groups, folds.n),
-        stratified,
-        np.random.default_rng(random_state),
-    )
+    dataset, scoring = read_dataset(X, y, None, groups), read_scoring(scoring)
+    fitters, folds = fitters_for(model, dataset), read_folds(cv, dataset)
+    over_time = getattr(dataset.X, "ndim", 0) == 3
+    plan = Plan.of(dataset, folds, read_times(dataset.X, fitters) if over_time else None)
+    require_memory(2 * count * len(plan.views), "null_scores", "Ask for fewer permutations.")
+    check_row_order(X=X, y=y, units=units)
+    units = read_groups(units, folds.n, "units")
+    permutations = Permutations(dataset, cv, folds, units, _seeds(random_state, count))
 
-    scores, null = np.empty((1, n_sets)), np.empty((count, n_sets))
-    for into, labelings in ((scores, None), (null, draw)):
-        for which, labeled, piece in score_sets(
-            model, task, folds, scoring, sets, labelings, len(into)
-        ):
-            into[labeled, which] = mean_over_folds(piece).T
+    scores = round_scores(fitters, plan, scoring)[0, :, 0]
+    null = round_scores(fitters, plan._replace(permutations=permutations), scoring)[:, :, 0]
     peaks = np.sort(null.max(axis=1))
-    hits = count - np.searchsorted(peaks, scores[0] - 1e-12)  # A tie to rounding is a hit.
+    hits = count - np.searchsorted(peaks, scores - 1e-12)  # A tie to rounding is a hit.
     p_values = (1 + hits) / (1 + count)
     if over_time:
-        return PermutationTest(scores[0], null, p_values)
-    return PermutationTest(float(scores[0, 0]), null[:, 0], float(p_values[0]))
+        return PermutationTest(scores, null, p_values)
+    return PermutationTest(float(scores[0]), null[:, 0], float(p_values[0]))
 
 
-def _shuffler(
-    codes: Array, folds: Folds, groups: Array | None, stratified: bool, rng: np.random.Generator
-) -> Callable[[int], Array]:
-    """Units, which are rows or whole groups, swap labels within cells."""
-    n = len(codes)
-    units, labels, cells = np.arange(n), codes, np.zeros(n, np.intp)
-    if groups is not None:
-        of_group = np.empty(int(groups.max()) + 1, codes.dtype)
-        of_group[groups] = codes
-        if (of_group[groups] == codes).all():
-            units, labels, cells = groups, of_group, np.zeros(len(of_group), np.intp)
-        else:
-            cells = groups.astype(np.intp)
-    # Folds balanced on the true labels but not on permuted ones would make the null scores low.
-    if folds.tests_each_row_once and not folds.one_row_each:
-        fold = np.empty(len(labels), np.intp)
-        fold[units[folds.tests]] = folds.fold_of_test
-        counts = np.zeros((len(folds), int(codes.max()) + 1), np.intp)
-        np.add.at(counts, (fold, labels), 1)
-        whole = (fold[units[folds.tests]] == folds.fold_of_test).all()
-        mixed = (np.count_nonzero(counts, axis=1) > 1).any()
-        if whole and mixed and (stratified or np.ptp(counts, axis=0).max() <= 1):
-            cells = np.unique(cells * len(folds) + fold, return_inverse=True)[1]
-    order, starts = group_by_code(cells, int(cells.max()) + 1)
-
-    def draw(count: int) -> Array:
-        shuffled = shuffle_within(labels, order, starts, rng.random((count, len(labels))))
-        return shuffled if labels is codes else shuffled.take(units, axis=1)
-
-    return draw
+def _seeds(random_state: Any, count: int) -> Array:
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31, size=4)
+    return np.random.default_rng(random_state).integers(2**64, size=count, dtype=np.uint64)

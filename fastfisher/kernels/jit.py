@@ -41,11 +41,20 @@ _kernels: set[Any] = set()
 
 def kernel(function: Function) -> Function:
     """Called from Python: compiled on first use, run without the GIL, cached where possible."""
+    return _dispatcher(function, _OPTIONS)
+
+
+def strict_kernel(function: Function) -> Function:
+    """A kernel that rounds each operation as it is written, and so as NumPy would."""
+    return _dispatcher(function, _OPTIONS | {"fastmath": False})
+
+
+def _dispatcher(function: Function, options: dict[str, Any]) -> Function:
     function.__qualname__ += f"_{_STAMP}"
     try:
-        dispatcher = numba.njit(function, cache=True, nogil=True, **_OPTIONS)
+        dispatcher = numba.njit(function, cache=True, nogil=True, **options)
     except RuntimeError:  # No folder is writable, so each process compiles for itself.
-        dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+        dispatcher = numba.njit(function, nogil=True, **options)
     _kernels.add(dispatcher)
     return cast(Function, dispatcher)
 

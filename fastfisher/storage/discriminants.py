@@ -16,7 +16,7 @@ from ..discriminant.qda import QDA
 from ..discriminant.quadratic import QuadraticSolution
 from ..discriminant.regression import RegressionClassifier, RegressionSolution
 from ..discriminant.settings import Settings, read_costs
-from ..evaluation.lda_tuning import LDACV
+from ..evaluation.tuning import LDACV
 from ..inputs.parameters import check_count, check_flag, check_number
 from ..kernels.discriminant.policy import IF_NEEDED
 from ..statistics.scatter import Factor, Full, Scatter

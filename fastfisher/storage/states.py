@@ -8,8 +8,7 @@ from ..discriminant.lda import LDA
 from ..discriminant.mahalanobis import MahalanobisClassifier
 from ..discriminant.qda import QDA
 from ..discriminant.regression import RegressionClassifier
-from ..evaluation.lda_tuning import LDACV
-from ..evaluation.svm_tuning import LinearSVMCV
+from ..evaluation.tuning import LDACV, LinearSVMCV
 from ..linear.svm.estimator import LinearSVM
 from ..selection.best_subset import BestSubsetSelector
 from ..selection.contribution import ContributionSelector

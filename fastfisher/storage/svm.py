@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..evaluation.svm_tuning import LinearSVMCV
+from ..evaluation.tuning import LinearSVMCV
 from ..inputs.parameters import check_choice
 from ..linear.svm.estimator import SupportVectorMachine
 from ..linear.svm.fit import Fit

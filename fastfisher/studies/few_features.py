@@ -2,20 +2,22 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from ..classifier import apply_rule
-from ..discriminant.lda import LDA
-from ..evaluation.folds import read_folds
-from ..evaluation.merged import training_stats
+from ..discriminant.folds.merged import Merged
+from ..discriminant.pooled import PooledSolution
+from ..discriminant.settings import Settings
 from ..inputs.columns import feature_labels
-from ..inputs.matrix import Matrix
-from ..inputs.training import TrainingData
-from ..kernels.jit import Array
-from ..kernels.prediction.classes import best_classes
-from ..rules import LinearRule
+from ..kernels.discriminant.policy import IF_NEEDED
+from ..resampling.dataset import Dataset
+from ..resampling.fitter import RulePredictor
+from ..resampling.plan import Outputs, Plan
+from ..resampling.run import held_out
+from ..resampling.splitting import read_folds
+from ..rules import on_columns
 from ..selection.best_subset import BestSubsetSelector
 from ..selection.stepwise import forward_steps
 from ..statistics.stats import ClassStats
@@ -89,30 +91,26 @@ def _search(stats: ClassStats) -> tuple[dict[int, list[int]], dict[int, float], 
     return best.subsets_, best.wilks_, "proven the best" if best.proven_ else "the best found"
 
 
-def _errors(stats: ClassStats, columns: list[int], rows: Matrix, truth: Array) -> int:
-    small, d = LDA().fit_stats(stats.select(np.array(columns)))._solution.rule, stats.n_features
-    coef, centre = (
-        np.zeros((small.width, d)),
-        np.zeros(d),
-    )  # Padding is quicker than copying columns.
-    coef[:, columns], centre[columns] = small.coef, small.centre
-    answers = apply_rule(LinearRule(coef, centre, small.offset), best_classes, rows)
-    return int(np.count_nonzero(answers != truth))
+def _rules_by_size(sizes: list[int], stats: ClassStats, _: Outputs) -> list[RulePredictor]:
+    """LDA on the best features of each size, or on as many as the rank allows."""
+    subsets, predictors = _search(stats)[0], []
+    for size in sizes:
+        columns = np.array(subsets[min(size, len(subsets))])
+        rule = PooledSolution(stats.select(columns), Settings(IF_NEEDED)).rule
+        predictors.append(RulePredictor(on_columns(rule, columns, stats.n_features)))
+    return predictors
 
 
-def select_features(data: TrainingData, stats: ClassStats) -> Selection:
+def select_features(dataset: Dataset, stats: ClassStats) -> Selection:
     subsets, wilks, found = _search(stats)
-    folds = read_folds(min(5, data.matrix.n), None, data.classes, data.codes, None)
-    errors = np.empty((len(folds), len(subsets)), int)
-    for f, training in enumerate(training_stats(data, folds, "pooled")):
-        chosen, test = _search(training)[0], data.take(folds.test(f))
-        for k, size in enumerate(subsets):
-            errors[f, k] = _errors(
-                training, chosen[min(size, len(chosen))], test.matrix, test.codes
-            )
+    folds = read_folds(min(5, len(dataset.codes)), dataset)
+    plan = Plan.of(dataset, folds)
+    fitter = Merged("pooled", partial(_rules_by_size, list(subsets)), len(subsets))
+    is_wrong = held_out([fitter], plan).predictions[0, :, 0] != plan.truth()
+    errors = np.add.reduceat(is_wrong, folds.starts[:-1], axis=1, dtype=np.intp).T
     totals = errors.sum(axis=0)
     rates = errors[:, totals.argmin()] / np.diff(folds.starts)
-    margin = data.matrix.n * rates.std(ddof=1) / np.sqrt(len(folds))
+    margin = folds.n * rates.std(ddof=1) / np.sqrt(len(folds))
     size = 1 + int(np.argmax(totals <= totals.min() + margin))
     method = (
         f"Subsets are {found}. Errors are LDA's, selecting afresh in each of {len(folds)} folds."

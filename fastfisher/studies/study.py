@@ -15,9 +15,8 @@ from ..discriminant.mahalanobis import MahalanobisClassifier
 from ..discriminant.qda import QDA
 from ..discriminant.regression import RegressionClassifier
 from ..discriminant.significance import Manova, manova
+from ..evaluation.arguments import read_positive
 from ..evaluation.compare import Comparison, score_model
-from ..evaluation.folds import Folds, read_folds
-from ..evaluation.task import Task
 from ..files import write_atomically
 from ..inputs.arrays import refuse_lazy
 from ..inputs.columns import check_columns
@@ -26,6 +25,12 @@ from ..inputs.training import TrainingData, read_training_data
 from ..kernels.jit import Array
 from ..linear.svm.estimator import LinearSVM
 from ..linear.svm.separability import NotSeparableError
+from ..resampling.dataset import Dataset
+from ..resampling.folds import Folds
+from ..resampling.metrics import ACCURACY
+from ..resampling.pipelines import fitters_for
+from ..resampling.plan import Plan
+from ..resampling.splitting import read_folds
 from ..statistics.gather import gather
 from ..tables import Printable, Table
 from .few_features import Selection, select_features
@@ -153,14 +158,14 @@ def _candidates(n_classes: int) -> dict[str, Any]:
     }
 
 
-def _choose_folds(cv: Any, data: TrainingData) -> tuple[Folds, str]:
-    (n, d), size = data.matrix.shape, len(data.classes)
+def _choose_folds(cv: Any, dataset: Dataset) -> tuple[Folds, str]:
+    (n, d), size = dataset.X.shape, len(dataset.classes)
     if cv is None:  # Leaving one out costs the SVM n fits for each class.
         cv = "loo" if n * size <= 1500 and d <= 60 else min(n, 10 if n * d * size <= 2e6 else 5)
-    folds = read_folds(cv, data.codes[:, None], data.classes, data.codes, None)
+    folds = read_folds(cv, dataset._replace(X=dataset.X.whole()))
     return (
         folds,
-        f"{'leave-one-out' if folds.one_row_each else f'{len(folds)}-fold'} cross-validation",
+        f"{'leave-one-out' if folds.leaves_one_out else f'{len(folds)}-fold'} cross-validation",
     )
 
 
@@ -178,10 +183,9 @@ def study(X: Any, y: Any, X_new: Any = None, cv: Any = None) -> Study:
     if new is not None:
         check_columns(new, matrix.d, matrix.names, "the study")
         atypical = typical.typicality(new).max(axis=1) < ATYPICAL
-    task, (folds, scheme) = (
-        Task(matrix, data.classes, data.codes, data.weights),
-        _choose_folds(cv, data),
-    )
+    dataset = Dataset(matrix, data.classes, data.codes, data.weights)
+    folds, scheme = _choose_folds(cv, dataset)
+    plan, positive = Plan.of(dataset, folds), read_positive(None, data.classes)
     skipped: dict[str, str] = {}
 
     def attempt(name: str, work: Callable[[], Any]) -> Any:
@@ -196,23 +200,25 @@ def study(X: Any, y: Any, X_new: Any = None, cv: Any = None) -> Study:
     def assess(model: Any) -> Any:
         if isinstance(model, LinearSVM) and len(data.classes) > _MOST_CLASSES_FOR_SVM:
             raise ValueError(f"It is not tried on more than {_MOST_CLASSES_FOR_SVM} classes.")
-        return score_model(model.fit(matrix, labels), task, folds, "accuracy")
+        return score_model(
+            fitters_for(model.fit(matrix, labels), dataset), plan, ACCURACY, positive
+        )
 
     models, results = _candidates(len(data.classes)), {}
     for name, model in models.items():
         if (result := attempt(name, partial(assess, model))) is not None:
-            results[name] = result[0], 1 - result[0].error_rate
+            results[name] = result._replace(score=1 - result.evaluation.error_rate)
     if not results:
         raise ValueError(f"No model can be cross-validated on this table. {skipped['LDA']}")
     models = {name: models[name] for name in results}
     found = Study(
         data,
         scheme,
-        Comparison.of(results, "accuracy", task),
+        Comparison.of(results, "accuracy", plan),
         models,
         {name: int(np.sum(model.predict(matrix) != labels)) for name, model in models.items()},
         attempt("MANOVA", lambda: manova(stats)),
-        attempt("Feature selection", lambda: select_features(data, stats)),
+        attempt("Feature selection", lambda: select_features(dataset, stats)),
         skipped,
     )
     if new is not None:

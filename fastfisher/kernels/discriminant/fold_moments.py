@@ -4,35 +4,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..blocks import add_products, add_row, load_rows, new_block, scale_row
+from ..blocks import add_products, add_row, block_height, load_rows, new_block, scale_row
 from ..jit import Array, helper
-from ..prediction.scores import subtract_row
+from ..resampling.loop import Fold, Sample
 from ..simd import LANES, load, splat, store
 from ..statistics.moments import block_moments
 from ..statistics.wide import centre_columns
-from .policy import Size, pooled_size
+from .policy import Size, all_whole, pooled_size
+
+# A fold's sums are all rows' less the test rows' only if that loses at most this factor.
+_MOST_CANCELLATION = 32.0
 
 
 class Options(NamedTuple):
     """A discriminant's settings, as the loop takes them."""
 
+    n_classes: int
     priors: Array  # (K,), or empty for the classes' shares.
-    shrinkage: float
+    shrinkages: Array  # (candidates,)
     unbiased: bool
     pooling: float
     log_dets: bool
     tempered: bool  # Whether the temperature is wanted.
-
-
-class Sample(NamedTuple):
-    """A fold's training rows: X[rows[i]] has codes[i] and weights[i]."""
-
-    X: Array
-    rows: Array
-    codes: Array
-    weights: Array  # Empty if all are one.
-    whole_weights: bool
-    n_classes: int
+    subtract: bool  # Whether the folds train on all other rows, and are enough to share sums.
 
 
 class Moments(NamedTuple):
@@ -40,37 +34,29 @@ class Moments(NamedTuple):
     n_rows: Array  # (K,) Their rows of positive weight.
     means: Array  # At least K × d.
     scatter: Array  # The upper triangle of a block, or for wide data the centred rows.
-    diagonal: Array  # (d,)
+    whole_weights: bool
 
 
-class Total(NamedTuple):
-    """What no labeling of a fold changes, as blocks. They are empty if they are not shared."""
+class Sums(NamedTuple):
+    """Sums over rows less `origin`. All but the tallies are blocks."""
 
-    centred: Array
-    mean: Array
-    scatter: Array
-
-
-@helper
-def diagonal_of(scatter: Array, d: int) -> Array:
-    diagonal = np.empty(d)
-    for j in range(d):
-        diagonal[j] = scatter[j, j]
-    return diagonal
+    origin: Array  # (1, d)
+    products: Array  # (d, d), the upper triangle. No labeling changes it.
+    by_class: Array  # (K, d)
+    tallies: Array  # (3, K): the weights, the rows of positive weight, and those of fractional.
 
 
 @helper
-def sample_moments(sample: Sample, full: bool) -> Moments:
-    """The diagonal means nothing unless `full`."""
-    X, index, codes, weights, _, n_classes = sample
-    counts, n_rows, means, scatter = block_moments(X, index, codes, weights, n_classes, full)
-    return Moments(counts, n_rows, means, scatter, diagonal_of(scatter, X.shape[1] * full))
+def sample_moments(sample: Sample, n_classes: int, full: bool) -> Moments:
+    X, rows, codes, weights = sample
+    counts, n_rows, means, scatter = block_moments(X, rows, codes, weights, n_classes, full)
+    return Moments(counts, n_rows, means, scatter, all_whole(weights))
 
 
 @helper
-def wide_moments(sample: Sample) -> Moments:
-    X, index, codes, weights, _, n_classes = sample
-    n, d = len(index), X.shape[1]
+def wide_moments(sample: Sample, n_classes: int) -> Moments:
+    X, rows, codes, weights = sample
+    n, d = len(rows), X.shape[1]
     weights = weights if len(weights) else np.ones(n)
     counts, n_rows = np.zeros(n_classes), np.zeros(n_classes)
     anchors = np.zeros(n_classes, np.intp)
@@ -79,59 +65,83 @@ def wide_moments(sample: Sample) -> Moments:
         anchors[k] = i if n_rows[k] == 0 or weights[i] > weights[anchors[k]] else anchors[k]
         counts[k] += weights[i]
         n_rows[k] += weights[i] > 0
-    means, centred, diagonal = np.zeros((n_classes, d)), np.empty((n, d)), np.zeros(d)
-    centre_columns(X, index, codes, weights, counts, anchors, 0, d, means, centred)
-    for i in range(n):
+    means, centred = np.zeros((n_classes, d)), np.empty((n, d))
+    centre_columns(X, rows, codes, weights, counts, anchors, 0, d, means, centred)
+    return Moments(counts, n_rows, means, centred, all_whole(weights))
+
+
+@helper
+def scatter_diagonal(scatter: Array, d: int, is_wide: bool) -> Array:
+    diagonal = np.zeros(d)
+    for i in range(len(scatter) if is_wide else 0):
         for j in range(d):
-            diagonal[j] += centred[i, j] * centred[i, j]
-    return Moments(counts, n_rows, means, centred, diagonal)
+            diagonal[j] += scatter[i, j] * scatter[i, j]
+    for j in range(0 if is_wide else d):
+        diagonal[j] = scatter[j, j]
+    return diagonal
 
 
 @helper
-def total_moments(sample: Sample) -> Total:
-    X, index, codes, weights, whole_weights, _ = sample
-    n, d = len(index), X.shape[1]
-    as_one = Sample(X, index, np.zeros(n, codes.dtype), weights, whole_weights, 1)
-    moments, centred = sample_moments(as_one, True), new_block(n, d)
-    load_rows(X, index, 0, n, centred)
-    subtract_row(centred, n, d, moments.means, 0, centred)
-    return Total(centred, moments.means, moments.scatter)
-
-
-@helper
-def pooled_moments(sample: Sample, total: Total) -> Moments:
-    """The total scatter less the class means', if it is shared and that does not cancel."""
-    X, index, codes, weights, _, n_classes = sample
-    d = X.shape[1]
-    if len(total.centred):
-        counts, n_rows, scatter = np.zeros(n_classes), np.zeros(n_classes), total.scatter.copy()
-        sums, means = new_block(n_classes, d), new_block(n_classes, d)
-        for i in range(len(index)):
-            k, weight = np.uintp(codes[i]), weights[i] if len(weights) else 1.0
-            counts[k] += weight
-            n_rows[k] += weight > 0
+def add_rows(
+    sums: Sums, sign: float, X: Array, rows: Array, labels: Array, weights: Array, products: bool
+) -> None:
+    """Add those rows to the sums, or with a `sign` of −1 take them away."""
+    d, height = X.shape[1], block_height(X.shape[1])
+    origin, by_class, tallies = sums.origin, sums.by_class, sums.tallies
+    Z = new_block(min(height, len(rows)), d)
+    for start in range(0, len(rows), height):
+        count = min(height, len(rows) - start)
+        load_rows(X, rows, start, count, Z)
+        for i in range(count):
+            row = np.uintp(rows[start + i])
+            k, weight, root = np.uintp(labels[row]), 1.0, 1.0
+            if len(weights):
+                weight = weights[row]
+                root = np.sqrt(weight)
+                tallies[2, k] += sign * (weight != np.floor(weight))
+            tallies[0, k] += sign * weight
+            tallies[1, k] += sign * (weight > 0)
             for j in range(0, d, LANES):
-                store(sums, k, j, load(sums, k, j) + splat(weight) * load(total.centred, i, j))
-        for c in range(n_classes):
-            if counts[c] > 0:
-                add_row(means, c, 1.0, total.mean, 0, 0, d)
-                add_row(means, c, 1.0 / counts[c], sums, c, 0, d)
-                scale_row(sums, c, 1.0 / np.sqrt(counts[c]), d)
-        add_products(scatter, -1.0, sums, n_classes, d)
-        is_safe = True
-        for j in range(d):
-            is_safe &= 16 * scatter[j, j] >= total.scatter[j, j]
-        if is_safe:
-            return Moments(counts, n_rows, means, scatter, diagonal_of(scatter, d))
-    return sample_moments(sample, True)
+                z = (load(Z, i, j) - load(origin, 0, j)) * splat(root)
+                store(Z, i, j, z)
+                store(by_class, k, j, load(by_class, k, j) + z * splat(sign * root))
+        if products:
+            add_products(sums.products, sign, Z, count, d)
 
 
 @helper
-def size_of(moments: Moments, whole_weights: bool, unbiased: bool) -> tuple[Size, int]:
+def moments_by_subtraction(totals: Sums, fold: Fold) -> tuple[Moments, bool]:
+    """From the sums of all rows less the test rows', and whether few digits were lost."""
+    d, n_classes = fold.X.shape[1], totals.tallies.shape[1]
+    sums = Sums(totals.origin, new_block(d, d), new_block(n_classes, d), totals.tallies.copy())
+    for i in range(d):
+        add_row(sums.products, i, 1.0, totals.products, i, i, d)
+    for k in range(n_classes):
+        add_row(sums.by_class, k, 1.0, totals.by_class, k, 0, d)
+    add_rows(sums, -1.0, fold.X, fold.test, fold.labels, fold.weights, True)
+    counts, n_rows, means = sums.tallies[0], sums.tallies[1], new_block(n_classes, d)
+    is_exact = whole_weights = True
+    for k in range(n_classes):
+        whole_weights &= sums.tallies[2, k] == 0
+        if n_rows[k] > 0:
+            is_exact &= _MOST_CANCELLATION * counts[k] >= totals.tallies[0, k]
+            add_row(means, k, 1.0, totals.origin, 0, 0, d)
+            add_row(means, k, 1.0 / counts[k], sums.by_class, k, 0, d)
+        else:
+            counts[k] = 0.0
+        scale_row(sums.by_class, k, 1.0 / np.sqrt(counts[k]) if counts[k] > 0 else 0.0, d)
+    add_products(sums.products, -1.0, sums.by_class, n_classes, d)
+    for j in range(d):
+        is_exact &= totals.products[j, j] <= _MOST_CANCELLATION * sums.products[j, j] < np.inf
+    return Moments(counts, n_rows, means, sums.products, whole_weights), is_exact
+
+
+@helper
+def size_of(moments: Moments, unbiased: bool) -> tuple[Size, int]:
     """The size of the pooled scatter, and the number of classes that have weight."""
     weight, n_rows, n_present = 0.0, 0.0, 0
     for k in range(len(moments.counts)):
         weight += moments.counts[k]
         n_rows += moments.n_rows[k]
         n_present += moments.counts[k] > 0
-    return pooled_size(weight, n_rows, n_present, whole_weights, unbiased), n_present
+    return pooled_size(weight, n_rows, n_present, moments.whole_weights, unbiased), n_present

@@ -1,16 +1,73 @@
-"""One fit with a pooled covariance, inside the batched loop."""
+"""Fits with a pooled covariance, in the batched loop."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import Array, helper
-from ..prediction.scores import dot_scores
+from ..blocks import clear, new_block
+from ..jit import Array, helper, inlined
+from ..resampling.loop import Fold, batched_loop, training_sample
 from ..statistics.merging import first_out_of_range
 from ..statistics.wide import row_products
 from .collinear import solve_collinear
-from .fold_moments import Moments, Options, Sample, Total, pooled_moments, size_of, wide_moments
-from .policy import class_priors, sample_size
-from .solve import column_scales, evidence_offsets, solve_pooled
+from .fold_moments import (
+    Moments,
+    Options,
+    Sums,
+    add_rows,
+    moments_by_subtraction,
+    sample_moments,
+    scatter_diagonal,
+    size_of,
+    wide_moments,
+)
+from .policy import Size, class_priors, sample_size
+from .solve import PooledFit, column_scales, evidence_offsets, solve_pooled
 from .temperature import choose_temperature, effective_dimension
+
+
+class PooledFits(NamedTuple):
+    """The evidence (x − centre) @ coef.T + offset, before the priors and the temperature."""
+
+    coef: Array  # (views, candidates, folds, scores, d)
+    centre: Array  # (views, folds, d)
+    offset: Array  # (views, candidates, folds, scores)
+    separation: Array  # (views, candidates, folds) The squared distance between two classes.
+    temperature: Array  # (views, candidates, folds)
+    counts: Array  # (folds, K)
+    dof: Array  # (folds,)
+
+
+@inlined
+def is_wide(n: int, d: int) -> bool:
+    """Whether n rows are solved sooner through their Gram matrix than through the scatter."""
+    return d > 32 + 2 * n
+
+
+@helper
+def _start_view(X: Array, weights: Array, options: Options) -> Sums:
+    """The products of all rows about their mean. They have no columns if they are not wanted."""
+    n, d = X.shape[0], X.shape[1] * options.subtract
+    n_classes = options.n_classes
+    totals = Sums(
+        new_block(1, d), new_block(d, d), new_block(n_classes, d), np.zeros((3, n_classes))
+    )
+    mean = totals.origin[0]
+    for i in range(n):
+        for j in range(d):
+            mean[j] += X[i, j] - X[0, j]  # From a row, so that a constant column stays exact.
+    for j in range(d):
+        mean[j] = X[0, j] + mean[j] / n
+    return totals
+
+
+@helper
+def _start_round(totals: Sums, X: Array, labels: Array, weights: Array) -> None:
+    if len(totals.products):
+        is_first = not totals.tallies.any()
+        clear(totals.by_class)
+        totals.tallies.fill(0.0)
+        add_rows(totals, 1.0, X, np.arange(len(X)), labels, weights, is_first)
 
 
 @helper
@@ -27,76 +84,101 @@ def _products(A: Array, B: Array, d: int) -> Array:
 
 
 @helper
-def _score_scatter(moments: Moments, coef: Array, is_wide: bool) -> Array:
-    """The within-class scatter of the scores."""
-    d = coef.shape[1]
-    if is_wide:
-        scores = _products(coef, moments.scatter, d)
-        return _products(scores, scores, scores.shape[1])
-    for i in range(d):
-        for j in range(i):
-            moments.scatter[i, j] = moments.scatter[j, i]
-    return _products(_products(coef, moments.scatter[:d], d), coef, d)
+def _temperature(
+    moments: Moments,
+    wide: bool,
+    fit: PooledFit,
+    p: int,
+    size: Size,
+    setting: float,
+    priors: Array,
+    given: bool,
+) -> float:
+    scatter, coef, d = moments.scatter, fit.coef, fit.coef.shape[1]
+    if wide:
+        scores = _products(coef, scatter, d)
+        score_scatter = _products(scores, scores, len(scatter))
+    else:
+        for i in range(d):
+            for j in range(i):
+                scatter[i, j] = scatter[j, i]
+        score_scatter = _products(_products(coef, scatter[:d], d), coef, d)
+    class_sizes = np.empty(len(priors))
+    for k in range(len(priors)):
+        class_sizes[k] = sample_size(moments.counts[k], moments.n_rows[k], moments.whole_weights)
+    dimension, shrinkage = effective_dimension(fit.factorization, p), fit.factorization.shrinkage
+    separations = _products(coef, fit.gaps, d)
+    return choose_temperature(
+        separations,
+        score_scatter,
+        dimension,
+        shrinkage,
+        setting,
+        p,
+        size,
+        class_sizes,
+        priors,
+        given,
+    )
 
 
 @helper
-def pooled_fold(sample: Sample, total: Total, test: Array, options: Options, out: tuple) -> bool:
-    """The scores are the evidence, before the priors and the temperature."""
-    scores, counts, facts = out
-    n, d, n_classes = len(sample.rows), sample.X.shape[1], sample.n_classes
-    is_wide = d > 32 + 2 * n
-    moments = wide_moments(sample) if is_wide else pooled_moments(sample, total)
-    size, n_present = size_of(moments, sample.whole_weights, options.unbiased)
-    priors = np.empty((1, n_classes))
-    if not class_priors(moments.counts.reshape((1, -1)), options.priors, priors):
-        return False
-    if n_present < 2 or size.dof <= 0 or first_out_of_range(moments.diagonal, moments.means) >= 0:
-        return False
+def _training_moments(totals: Sums, fold: Fold, n_classes: int, wide: bool) -> Moments:
+    if len(totals.products) and not wide:
+        moments, is_exact = moments_by_subtraction(totals, fold)
+        if is_exact:
+            return moments
+    sample = training_sample(fold)
+    return wide_moments(sample, n_classes) if wide else sample_moments(sample, n_classes, True)
 
-    scaling = column_scales(moments.diagonal, moments.means, moments.counts)
-    problem = scaling, size, options.shrinkage, moments.means, moments.counts, priors[0]
-    if is_wide:
-        gram = row_products(moments.scatter, np.arange(n), np.zeros(d), scaling.within, 0, d)
-        fit = solve_pooled(gram, moments.scatter, *problem)
-    else:
-        fit = solve_pooled(moments.scatter, None, *problem)
-    shrinkage, p = fit.factorization.shrinkage, scaling.n_varying
-    if not fit.factorization.ok:
-        is_collinear = shrinkage == 0 and scaling.n_deciding == 0 and p <= size.dof
-        if is_wide or not (is_collinear and solve_collinear(moments.scatter, scaling, size, fit)):
-            return False
 
-    temperature = 1.0
-    if options.tempered and shrinkage > 0:
-        class_sizes = np.empty(n_classes)
-        for k in range(n_classes):
-            class_sizes[k] = sample_size(moments.counts[k], moments.n_rows[k], sample.whole_weights)
-        temperature = choose_temperature(
-            _products(fit.coef, fit.gaps, d),
-            _score_scatter(moments, fit.coef, is_wide),
-            effective_dimension(fit.factorization, p),
-            shrinkage,
-            options.shrinkage,
-            p,
-            size,
-            class_sizes,
-            priors[0],
-            len(options.priors) > 0,
-        )
-    coef, offset, separation = fit.coef, evidence_offsets(fit.coef, fit.gaps), 0.0
-    for j in range(d):
-        separation += coef[0, j] * fit.gaps[0, j]
-    for k in range(n_classes):
-        counts[k] = moments.counts[k]
-    facts[0], facts[1], facts[2] = separation, size.dof, temperature
-    if len(facts) > 3:  # There is room for the centre, and each score's weights and offset.
+@helper
+def fit_pooled(totals: Sums, fold: Fold, options: Options, out: PooledFits) -> bool:
+    n, d = len(fold.train) or len(fold.X) - len(fold.test), fold.X.shape[1]
+    v, f, wide = fold.view_number, fold.number, is_wide(n, d)
+    moments = _training_moments(totals, fold, options.n_classes, wide)
+    counts, _, means, scatter, _ = moments
+    size, n_present = size_of(moments, options.unbiased)
+    diagonal, priors = scatter_diagonal(scatter, d, wide), np.empty((1, len(counts)))
+    if not class_priors(counts.reshape((1, -1)), options.priors, priors):
+        return False
+    if n_present < 2 or size.dof <= 0 or first_out_of_range(diagonal, means) >= 0:
+        return False
+    for k in range(len(counts)):
+        out.counts[f, k] = counts[k]
+    out.dof[f] = size.dof
+
+    scaling = column_scales(diagonal, means, counts)
+    p = scaling.n_varying
+    gram = (
+        row_products(scatter, np.arange(n), np.zeros(d), scaling.within, 0, d) if wide else scatter
+    )
+    for c, setting in enumerate(options.shrinkages):
+        if wide:
+            fit = solve_pooled(gram, scatter, scaling, size, setting, means, counts, priors[0])
+        else:
+            fit = solve_pooled(scatter, None, scaling, size, setting, means, counts, priors[0])
+        is_shrunk = fit.factorization.shrinkage > 0
+        if not fit.factorization.ok:
+            if wide or is_shrunk or scaling.n_deciding or p > size.dof:
+                return False
+            if not solve_collinear(scatter, scaling, size, fit):
+                return False
+        if options.tempered and is_shrunk:
+            given = len(options.priors) > 0
+            out.temperature[v, c, f] = _temperature(
+                moments, wide, fit, p, size, setting, priors[0], given
+            )
+        offsets, separation = evidence_offsets(fit.coef, fit.gaps), 0.0
+        for k in range(len(offsets)):
+            out.offset[v, c, f, k] = offsets[k]
+            for j in range(d):
+                out.coef[v, c, f, k, j] = fit.coef[k, j]
         for j in range(d):
-            facts[3 + j] = fit.centre[j]
-        for k in range(len(coef)):
-            for j in range(d + 1):
-                facts[3 + d + k * (d + 1) + j] = coef[k, j] if j < d else offset[k]
-    found, finite = dot_scores(sample.X, test, fit.centre, coef, offset)
-    for i in range(len(test)):
-        for k in range(len(coef)):
-            scores[i, k] = found[i, k]
-    return finite
+            out.centre[v, f, j] = fit.centre[j]
+            separation += fit.coef[0, j] * fit.gaps[0, j]
+        out.separation[v, c, f] = separation
+    return True
+
+
+pooled_loop = batched_loop(_start_view, _start_round, fit_pooled)

@@ -1,68 +1,99 @@
-"""One fit with a covariance for each class, inside the batched loop."""
+"""Fits with a covariance for each class, in the batched loop."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from ..blocks import add_row, scale_row
 from ..jit import Array, helper
+from ..resampling.loop import Fold, PackedViews, Sample, batched_loop, training_sample, view_table
 from ..statistics.merging import first_out_of_range
-from .fold_moments import Options, Sample, Total, diagonal_of, sample_moments, size_of
+from .fold_moments import Options, sample_moments, scatter_diagonal, size_of
 from .policy import class_size, pooling_weights
 from .solve import column_scales, factor_scatter, log_determinant, substitute
+
+
+class QuadraticFits(NamedTuple):
+    """The test rows' distances, on each fit's own view or, if there are any, on `test_views`."""
+
+    test_views: PackedViews
+    test_starts: Array  # (folds + 1,)
+    distances: Array  # (views, 1, test views, test rows, K), squared.
+    log_dets: Array  # (views, folds, K)
+    counts: Array  # (folds, K)
 
 
 @helper
 def _class_of(sample: Sample, k: int) -> Sample:
     """The rows of class k, as a sample of one class."""
     n, is_weighted = len(sample.rows), len(sample.weights) > 0
-    index, weights, count = np.empty(n + 1, np.intp), np.empty(n + 1), 0
+    rows, weights, count = np.empty(n + 1, np.intp), np.empty(n + 1), 0
     for i in range(n):
-        index[count] = sample.rows[i]
+        rows[count] = sample.rows[i]
         if is_weighted:
             weights[count] = sample.weights[i]
         count += sample.codes[i] == k
-    codes, weights = np.zeros(count, sample.codes.dtype), weights[: count * is_weighted]
-    return Sample(sample.X, index[:count], codes, weights, sample.whole_weights, 1)
+    codes = np.zeros(count, sample.codes.dtype)
+    return Sample(sample.X, rows[:count], codes, weights[: count * is_weighted])
 
 
 @helper
-def quadratic_fold(sample: Sample, total: Total, test: Array, options: Options, out: tuple) -> bool:
-    """The scores are each class's squared distance, plus its log-determinant if the model says."""
-    scores, counts, _ = out
-    X, d, n_classes, pooling = sample.X, sample.X.shape[1], sample.n_classes, options.pooling
-    pooled = sample_moments(sample, pooling > 0)
-    pooled_size = size_of(pooled, sample.whole_weights, options.unbiased)[0]
-    gaps, mean_log_det = np.empty((len(test), d)), 0.0
-    for k in range(n_classes):
-        counts[k] = pooled.counts[k]
+def _share_nothing(X: Array, weights: Array, options: Options) -> int:
+    return 0
+
+
+@helper
+def _start_round(shared: int, X: Array, labels: Array, weights: Array) -> None:
+    pass
+
+
+@helper
+def fit_quadratic(shared: int, fold: Fold, options: Options, out: QuadraticFits) -> bool:
+    sample, d, pooling = training_sample(fold), fold.X.shape[1], options.pooling
+    v, f, n_tested = fold.view_number, fold.number, len(out.test_views.starts) - 1
+    pooled = sample_moments(sample, options.n_classes, pooling > 0)
+    pooled_size = size_of(pooled, options.unbiased)[0]
+    gaps = np.empty((len(fold.test), d))
+    for k in range(options.n_classes):
         if pooled.n_rows[k] < 2:
             return False
-        own = sample_moments(_class_of(sample, k), True)
+        own = sample_moments(_class_of(sample, k), 1, True)
         size = class_size(
-            counts[k], own.n_rows[0], sample.whole_weights, options.unbiased, pooling, pooled_size
+            own.counts[0],
+            own.n_rows[0],
+            pooled.whole_weights,
+            options.unbiased,
+            pooling,
+            pooled_size,
         )
         own_weight, pooled_weight = pooling_weights(pooling, size, pooled_size)
         for j in range(d if pooling > 0 else 0):
             scale_row(own.scatter, j, own_weight, d)
             add_row(own.scatter, j, pooled_weight, pooled.scatter, j, j, d)
-        diagonal = diagonal_of(own.scatter, d)
+        diagonal = scatter_diagonal(own.scatter, d, False)
         scaling = column_scales(diagonal, own.means, own.counts)
-        U, _, _, _, ok = factor_scatter(own.scatter, scaling, size, options.shrinkage)
+        U, _, _, _, ok = factor_scatter(own.scatter, scaling, size, options.shrinkages[0])
         if scaling.n_varying < d or not ok or first_out_of_range(diagonal, own.means) >= 0:
             return False
-        log_det = log_determinant(U, scaling.within, size.divisor) if options.log_dets else 0.0
-        for i in range(len(test)):
-            for j in range(d):
-                gaps[i, j] = X[test[i], j] - own.means[0, j]
-        white = substitute(U, scaling.within, gaps, ok, not ok)  # Literals would compile it anew.
-        for i in range(len(test)):
-            squares = 0.0
-            for j in range(d):
-                squares += white[i, j] * white[i, j]
-            scores[i, k] = size.divisor * squares + log_det
-            if not scores[i, k] < np.inf:
-                return False
-        mean_log_det += log_det / n_classes
-    for i in range(len(test)):
-        for k in range(n_classes):
-            scores[i, k] -= mean_log_det
+        out.counts[f, k] = own.counts[0]
+        if options.log_dets:
+            out.log_dets[v, f, k] = log_determinant(U, scaling.within, size.divisor)
+        for t in range(max(n_tested, 1)):
+            X = view_table(out.test_views, t) if n_tested else fold.X
+            for i in range(len(gaps)):
+                for j in range(d):
+                    gaps[i, j] = X[fold.test[i], j] - own.means[0, j]
+            white = substitute(
+                U, scaling.within, gaps, ok, not ok
+            )  # Literals would compile it anew.
+            for i in range(len(gaps)):
+                squares = 0.0
+                for j in range(d):
+                    squares += white[i, j] * white[i, j]
+                if not size.divisor * squares < np.inf:
+                    return False
+                out.distances[v, 0, t, out.test_starts[f] + i, k] = size.divisor * squares
     return True
+
+
+quadratic_loop = batched_loop(_share_nothing, _start_round, fit_quadratic)

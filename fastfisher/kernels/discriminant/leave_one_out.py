@@ -1,5 +1,7 @@
 """Scores of each row under the pooled covariance of all the others, by Sherman and Morrison."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..blocks import block_height, load_rows, new_block, row_dot
@@ -11,6 +13,19 @@ from ..simd import LANES, load, store
 LEAST_REMAINDER = 1e-4
 
 
+class WholeFit(NamedTuple):
+    """The fit on all rows. The first three are blocks."""
+
+    means: Array  # (K, d)
+    W: Array  # (d, rank), with WWᵀ the inverse scatter.
+    gaps: Array  # (K, rank) The means less their centre, whitened.
+    rank: int
+    is_triangular: bool  # Whether W is.
+    products: Array  # (K, K), of the gaps.
+    counts: Array  # (K,)
+    priors: Array  # (K,), or empty if they follow the counts.
+
+
 @inlined
 def _length(squared: float, along: float, growth: float) -> float:
     """A vector's squared length without the row, from its squared length and product with u."""
@@ -19,17 +34,14 @@ def _length(squared: float, along: float, growth: float) -> float:
 
 @kernel
 def left_out_scores(
-    X: Array, rows: Array, codes: Array, weights: Array, model: tuple, out: tuple
-) -> None:
-    """Fill `out`: the scores before priors and the separation, per unit of divisor, and soundness.
-
-    `model` is the blocks of means, of W (WWᵀ is the inverse scatter) and of the whitened means
-    less their centre; W's width; whether it is triangular; the means' products; the class counts;
-    and the priors, if they are fixed.
-    """
-    means, W, gaps, width, upper, products, counts, priors = model
-    scores, separations, sound = out
+    X: Array, rows: Array, codes: Array, weights: Array, fit: WholeFit
+) -> tuple[Array, Array, Array]:
+    """Each row's evidence and the separation of two classes, both per unit of divisor, and whether
+    they can be trusted."""
+    means, W, gaps, width, upper, products, counts, priors = fit
     n, d, n_classes, whole = len(rows), X.shape[1], len(counts), np.sum(counts)
+    scores = np.empty((n, 1 if n_classes == 2 else n_classes))
+    separations, ok = np.zeros(n), np.empty(n, np.bool_)
     height = 2 * block_height(d)
     Z, white, along = new_block(height, d), new_block(height, width), np.empty(n_classes)
     for start in range(0, n, height):
@@ -47,7 +59,7 @@ def left_out_scores(
             # u is the row less its class's mean, whitened. Without the row that mean moves by −ρu.
             squared, rho = row_dot(white, i, white, i, width), weight / (counts[c] - weight)
             remainder = 1 - weight * (1 + rho) * squared
-            sound[at] = remainder > LEAST_REMAINDER and 0 <= rho < 1 / LEAST_REMAINDER
+            ok[at] = remainder > LEAST_REMAINDER and 0 <= rho < 1 / LEAST_REMAINDER
             growth = weight * (1 + rho) / remainder
             own = (1 + rho) * (1 + rho) * _length(squared, squared, growth)
             # The row less the centre of the others is outward·(its class's gap) + inward·u.
@@ -71,3 +83,4 @@ def left_out_scores(
                     separations[at] = _length(
                         apart - rho * (2 * lean - rho * squared), lean - rho * squared, growth
                     )
+    return scores, separations, ok

@@ -89,21 +89,6 @@ def tile_scores(
 
 
 @kernel
-def spread_products(A: Array, B: Array, depth: int, out: Array, start: int, stop: int) -> None:
-    """out[a, b, start + i, k] = (A @ B)[a·width + k, b·(stop − start) + i], for blocks."""
-    n_a, n_b, _, width = out.shape
-    count = stop - start
-    product = new_block(n_a * width, n_b * count)
-    multiply(A, n_a * width, depth, B, n_b * count, False, product)
-    for a in range(n_a):
-        for k in range(width):
-            for b in range(n_b):
-                row, first = np.uintp(a * width + k), np.uintp(b * count)
-                for i in range(np.uintp(count)):
-                    out[a, b, np.uintp(start) + i, k] = product[row, first + i]
-
-
-@kernel
 def sparse_scores(
     indptr: Array, indices: Array, values: Array, rows: Array, coef: Array, offset: Array
 ) -> tuple[Array, bool]:

@@ -1,90 +1,125 @@
-"""The compiled refit loop: thousands of small fits, from the same steps as a single one."""
+"""The batched loop: one compiled pass over views, rounds and folds, given a model's fit."""
 
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..discriminant.fold_moments import Options, Sample, Total, total_moments
-from ..discriminant.fold_pooled import pooled_fold
-from ..discriminant.fold_quadratic import quadratic_fold
-from ..discriminant.policy import all_whole
-from ..jit import Array, helper, kernel
+from ..jit import Array, helper, inlined, kernel
+
+
+class PackedViews(NamedTuple):
+    """Tables of the same rows, flattened and end to end. `starts` counts their columns."""
+
+    values: Array
+    starts: Array  # (views + 1,), from 0.
+    n_rows: int
+
+
+class PackedFolds(NamedTuple):
+    """Fold f tests tests[starts[f] : starts[f + 1]]. Round r has rounds[r] : rounds[r + 1]."""
+
+    tests: Array
+    starts: Array
+    trains: Array  # Likewise, with `train_starts`. Empty if each fold trains on all other rows.
+    train_starts: Array
+    rounds: Array
+
+
+class Fold(NamedTuple):
+    """One fit's work. `labels` and `weights` have an entry for every row of X."""
+
+    X: Array
+    labels: Array
+    weights: Array  # Empty if all are one.
+    test: Array
+    train: Array  # Empty if it is all other rows.
+    view_number: int
+    number: int
+
+
+class Sample(NamedTuple):
+    """Training rows: X[rows[i]] has codes[i] and weights[i]."""
+
+    X: Array
+    rows: Array
+    codes: Array
+    weights: Array  # Empty if all are one.
 
 
 @kernel
-def gather_sets(X: Array, columns: Array, starts: Array) -> Array:
-    """X[:, columns[starts[s] : starts[s + 1]]] for each set s, flattened and end to end."""
+def pack_columns(X: Array, columns: Array, starts: Array) -> Array:
+    """X[:, columns[starts[v] : starts[v + 1]]] for each view v, flattened and end to end."""
     n = len(X)
-    tables = np.empty(n * (starts[-1] - starts[0]))
+    values = np.empty(n * (starts[-1] - starts[0]))
     for i in range(n):
-        for s in range(len(starts) - 1):
-            start, width = starts[s], starts[s + 1] - starts[s]
+        for v in range(len(starts) - 1):
+            start, width = starts[v], starts[v + 1] - starts[v]
             at = np.uintp(n * (start - starts[0]) + i * width)
             for j in range(np.uintp(width)):
-                tables[at + j] = X[i, np.uintp(columns[np.uintp(start) + j])]
-    return tables
+                values[at + j] = X[i, np.uintp(columns[np.uintp(start) + j])]
+    return values
 
 
-def _loop_over(one_fold: Callable[..., bool]) -> Callable[..., None]:
-    def refit(
-        tables: Array,
-        starts: Array,
-        labelings: Array,
-        weights: Array,
-        folds: tuple,
-        options: Options,
-        out: tuple,
-    ) -> None:
-        """Fit every set of columns, under every labeling, on every fold, and score its test rows.
-
-        `tables` and `starts` are as in `gather_sets`. `folds` is (train, its starts, test, its
-        starts), with no `train` if each fold trains on all other rows. `out` is the scores, class
-        counts, (separation, dof, temperature) and soundness, by set, labeling and row or fold.
-        A fit that is not sound, such as a singular one, is left to the caller.
-        """
-        trains, train_starts, tests, test_starts = folds
-        scores, counts, facts, sound = out
-        n, nothing = labelings.shape[1], np.empty((0, 0))
-        for f in range(len(test_starts) - 1):
-            test = tests[test_starts[f] : test_starts[f + 1]]
-            train = (
-                trains[train_starts[f] : train_starts[f + 1]] if len(trains) else _others(test, n)
-            )
-            codes = np.empty(len(train), labelings.dtype)
-            kept = np.empty(len(train) if len(weights) else 0)
-            for i in range(len(kept)):
-                kept[i] = weights[train[i]]
-            whole_weights = all_whole(kept)
-            for s in range(len(starts) - 1):
-                first, last = n * (starts[s] - starts[0]), n * (starts[s + 1] - starts[0])
-                X = tables[first:last].reshape((n, -1))
-                shared = len(labelings) > 2 and X.shape[1] < len(train)
-                sample = Sample(X, train, codes, kept, whole_weights, counts.shape[-1])
-                total = total_moments(sample) if shared else Total(nothing, nothing, nothing)
-                for b in range(len(labelings)):
-                    for i in range(len(train)):
-                        codes[i] = labelings[b, train[i]]
-                    into = (
-                        scores[s, b, test_starts[f] : test_starts[f + 1]],
-                        counts[s, b, f],
-                        facts[s, b, f],
-                    )
-                    sound[s, b, f] = one_fold(sample, total, test, options, into)
-
-    refit.__qualname__ = f"refit_{one_fold.__name__}"
-    return kernel(refit)
+@inlined
+def view_table(views: PackedViews, v: int) -> Array:
+    n = views.n_rows
+    return views.values[n * views.starts[v] : n * views.starts[v + 1]].reshape((n, -1))
 
 
 @helper
-def _others(test: Array, n: int) -> Array:
-    left_out, train, count = np.zeros(n, np.bool_), np.empty(n + 1, np.intp), 0
-    for i in test:
-        left_out[i] = True
-    for i in range(n):
-        train[count] = i
-        count += not left_out[i]
-    return train[:count]
+def training_sample(fold: Fold) -> Sample:
+    n, rows = len(fold.X), fold.train
+    if len(rows) == 0:
+        is_tested, rows, count = np.zeros(n, np.bool_), np.empty(n + 1, np.intp), 0
+        for i in fold.test:
+            is_tested[i] = True
+        for i in range(n):
+            rows[count] = i
+            count += not is_tested[i]
+        rows = rows[:count]
+    codes = np.empty(len(rows), fold.labels.dtype)
+    weights = np.empty(len(rows) if len(fold.weights) else 0)
+    for i in range(len(rows)):
+        codes[i] = fold.labels[np.uintp(rows[i])]
+    for i in range(len(weights)):
+        weights[i] = fold.weights[np.uintp(rows[i])]
+    return Sample(fold.X, rows, codes, weights)
 
 
-refit_pooled = _loop_over(pooled_fold)
-refit_quadratic = _loop_over(quadratic_fold)
+def batched_loop(
+    start_view: Callable[..., Any], start_round: Callable[..., None], fit_fold: Callable[..., bool]
+) -> Callable[..., Array]:
+    """A kernel from a model's three helpers.
+
+    start_view(X, weights, options) returns what the view's fits share, and start_round(shared, X,
+    labels, weights) updates it. fit_fold(shared, fold, options, out) fills in its part of `out`,
+    or returns False to leave the fit to another fitter.
+    """
+
+    def loop(
+        views: PackedViews,
+        labels: Array,
+        weights: Array,
+        folds: PackedFolds,
+        options: Any,
+        out: Any,
+    ) -> Array:
+        """Returns which fits failed, views × folds."""
+        tests, starts, trains, train_starts, rounds = folds
+        failed = np.empty((len(views.starts) - 1, len(starts) - 1), np.bool_)
+        for v in range(len(failed)):
+            X = view_table(views, v)
+            shared = start_view(X, weights, options)
+            for r in range(len(rounds) - 1):
+                start_round(shared, X, labels[r], weights)
+                for f in range(rounds[r], rounds[r + 1]):
+                    train = trains[train_starts[f] : train_starts[f + 1]] if len(trains) else trains
+                    fold = Fold(
+                        X, labels[r], weights, tests[starts[f] : starts[f + 1]], train, v, f
+                    )
+                    failed[v, f] = not fit_fold(shared, fold, options, out)
+        return failed
+
+    loop.__qualname__ = f"loop_{fit_fold.__name__}"
+    return kernel(loop)

@@ -1,77 +1,144 @@
-"""Shuffling labels, and scoring many sets of answers at once."""
+"""Scoring many sets of held-out results at once.
+
+The test rows of all folds stand end to end. Span s is rows starts[s] : starts[s + 1], and empty
+`weights` mean all ones. A span that cannot be scored gets NaN.
+"""
 
 import numpy as np
 
+from ..inputs.labels import group_by_code
 from ..jit import Array, kernel
 
 
 @kernel
-def shuffle_within(labels: Array, order: Array, starts: Array, uniforms: Array) -> Array:
-    """One copy of `labels` for each row of `uniforms`, shuffled within each cell.
+def test_labels(labels: Array, tests: Array, round_starts: Array) -> Array:
+    """labels[r, tests[i]], where r is the round that holds place i."""
+    truth = np.empty(len(tests), labels.dtype)
+    for r in range(len(labels)):
+        for i in range(np.uintp(round_starts[r]), np.uintp(round_starts[r + 1])):
+            truth[i] = labels[r, np.uintp(tests[i])]
+    return truth
 
-    Cell c is order[starts[c] : starts[c + 1]].
-    """
-    shuffled = np.empty(uniforms.shape, labels.dtype)
-    for b in range(len(uniforms)):
-        row = shuffled[b]
-        for c in range(len(starts) - 1):
-            for at in range(starts[c], starts[c + 1]):  # Fisher and Yates's, inside out.
-                other = order[starts[c] + np.intp(uniforms[b, at] * (at - starts[c] + 1))]
-                row[order[at]] = row[other]
-                row[other] = labels[order[at]]
-    return shuffled
+
+@kernel
+def complete_rounds(
+    truth: Array, weights: Array, starts: Array, rounds: Array, n_classes: int
+) -> Array:
+    """For each round, whether all of its folds test the same classes."""
+    complete = np.ones(len(rounds) - 1, np.bool_)
+    last_seen = np.full(n_classes, -1, np.intp)  # The latest fold that tested each class.
+    for r in range(len(complete)):
+        n_in_first = 0
+        for f in range(rounds[r], rounds[r + 1]):
+            n_seen, is_first = 0, f == rounds[r]
+            for i in range(np.uintp(starts[f]), np.uintp(starts[f + 1])):
+                k = np.uintp(truth[i])
+                if last_seen[k] != f and (len(weights) == 0 or weights[i] > 0):
+                    complete[r] &= is_first or last_seen[k] == f - 1
+                    last_seen[k] = f
+                    n_seen += 1
+                    if n_seen == n_classes:
+                        break
+            n_in_first = n_seen if is_first else n_in_first
+            if n_seen != n_in_first or not complete[r]:
+                complete[r] = False
+                break
+    return complete
 
 
 @kernel
 def accuracies(
-    truth: Array, answers: Array, weights: Array, starts: Array, n_classes: int, balanced: bool
+    truth: Array, predictions: Array, weights: Array, starts: Array, n_classes: int, balanced: bool
 ) -> Array:
-    """The accuracy, or the mean recall of the classes present, of each row of `answers` on each
-    span between `starts`. The rows of `truth` repeat. NaN for a span without weight."""
-    result = np.empty((len(answers), len(starts) - 1))
+    """The accuracy, or the mean recall of the classes present, of each row of `predictions`."""
+    result = np.empty((len(predictions), len(starts) - 1))
     hits, totals = np.empty(n_classes), np.empty(n_classes)
-    for b in range(len(answers)):
-        right, given = truth[b % len(truth)], answers[b]
-        for f in range(len(starts) - 1):
-            span = range(np.uintp(starts[f]), np.uintp(starts[f + 1]))
+    for b in range(len(predictions)):
+        predicted = predictions[b]
+        for s in range(len(starts) - 1):
+            span = range(np.uintp(starts[s]), np.uintp(starts[s + 1]))
             score = count = 0.0
             if balanced:
                 for k in range(n_classes):
                     hits[k] = totals[k] = 0.0
                 for i in span:
                     weight = weights[i] if len(weights) else 1.0
-                    hits[right[i]] += weight * (right[i] == given[i])
-                    totals[right[i]] += weight
+                    hits[truth[i]] += weight * (truth[i] == predicted[i])
+                    totals[truth[i]] += weight
                 for k in range(n_classes):
                     if totals[k] > 0:
-                        score, count = score + hits[k] / totals[k], count + 1
+                        score += hits[k] / totals[k]
+                        count += 1
             else:
                 for i in span:
                     weight = weights[i] if len(weights) else 1.0
-                    score, count = score + weight * (right[i] == given[i]), count + weight
-            result[b, f] = score / count
+                    score += weight * (truth[i] == predicted[i])
+                    count += weight
+            result[b, s] = score / count
     return result
 
 
 @kernel
-def areas_under_roc(negatives: Array, positives: Array) -> Array:
-    """The chance that a positive outscores a negative, a tie counting half, for each row.
+def areas_by_counting(
+    truth: Array, scores: Array, weights: Array, starts: Array, n_classes: int
+) -> Array:
+    """The area under the ROC curve, averaged over pairs of classes, from every pair of rows.
 
-    The rows are sorted, and padded with infinity. NaN if a class is missing.
+    `scores` is batches × rows × classes, or for two classes has the second's lead alone.
     """
-    areas = np.empty(len(positives))
-    for b in range(len(positives)):
-        low, wins, below, up_to, n_positive = negatives[b], 0.0, 0, 0, 0
-        for score in positives[b]:
-            if score == np.inf:
-                break
-            while below < len(low) and low[below] < score:
-                below += 1
-            up_to = max(up_to, below)
-            while up_to < len(low) and low[up_to] <= score:
-                up_to += 1
-            wins, n_positive = wins + (below + up_to) / 2, n_positive + 1
-        while up_to < len(low) and low[up_to] < np.inf:
+    result = np.zeros((len(scores), len(starts) - 1))
+    for s in range(len(starts) - 1):
+        order, edges = group_by_code(truth[starts[s] : starts[s + 1]], n_classes)
+        leads, shares, totals = np.empty(len(order)), np.empty(len(order)), np.zeros(n_classes)
+        for i in range(len(order)):
+            order[i] += starts[s]
+            shares[i] = weights[order[i]] if len(weights) else 1.0
+            totals[truth[order[i]]] += shares[i]
+        n_pairs = 0
+        for k in range(n_classes):
+            for j in range(k):
+                if totals[j] * totals[k] == 0:
+                    continue
+                n_pairs += 1
+                for b in range(len(scores)):
+                    for c in (j, k):
+                        for i in range(edges[c], edges[c + 1]):
+                            own = scores[b, order[i]]
+                            leads[i] = own[0] if len(own) == 1 else own[k] - own[j]
+                    wins = 0.0
+                    for i in range(edges[k], edges[k + 1]):
+                        lead, beaten = leads[i], 0.0
+                        for other in range(np.uintp(edges[j]), np.uintp(edges[j + 1])):
+                            beaten += shares[other] * (
+                                (lead > leads[other]) + (lead >= leads[other])
+                            )
+                        wins += shares[i] * beaten
+                    result[b, s] += wins / (2 * totals[j] * totals[k])
+        for b in range(len(scores)):
+            result[b, s] /= n_pairs
+    return result
+
+
+@kernel
+def area_by_merging(
+    negatives: Array, negative_weights: Array, positives: Array, positive_weights: Array
+) -> float:
+    """The chance that a positive outscores a negative, a tie counting half. Both are sorted."""
+    is_weighted, n = len(negative_weights) > 0, len(negatives)
+    wins = weight_below = weight_up_to = total = 0.0
+    below = up_to = 0
+    for i in range(len(positives)):
+        while below < n and negatives[below] < positives[i]:
+            weight_below += negative_weights[below] if is_weighted else 1.0
+            below += 1
+        if below > up_to:
+            up_to, weight_up_to = below, weight_below
+        while up_to < n and negatives[up_to] <= positives[i]:
+            weight_up_to += negative_weights[up_to] if is_weighted else 1.0
             up_to += 1
-        areas[b] = wins / (float(n_positive) * up_to)
-    return areas
+        weight = positive_weights[i] if is_weighted else 1.0
+        wins += weight * (weight_below + weight_up_to) / 2
+        total += weight
+    for i in range(up_to, n):
+        weight_up_to += negative_weights[i] if is_weighted else 1.0
+    return wins / (total * weight_up_to)

@@ -11,9 +11,11 @@ from ...inputs.arrays import read_only
 from ...inputs.parameters import check_flag
 from ...inputs.training import TrainingData, read_training_data
 from ...kernels.jit import Array
+from ...resampling.fitter import FoldFitter
 from ...rules import LinearRule
 from .cautions import find_cautions, warn
 from .fit import Fit, Start, fit_svm
+from .folds import svm_fitters
 from .settings import read_C, read_settings
 from .training import Training
 from .votes import VoteRule
@@ -52,6 +54,12 @@ class SupportVectorMachine(Classifier):
     def pair_intercept_(self) -> Array:
         """Shape (pairs,)."""
         return read_only(self._pair_planes("intercept_").intercept)
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Where pairs vote, the length of each column of `pair_coef_`, which RFE and the like read
+        in place of `coef_`. Shape (d,)."""
+        return np.linalg.norm(self._pair_planes("coef_").coef, axis=0)
 
     @property
     def dual_coef_(self) -> Array | csr_array:
@@ -155,6 +163,10 @@ class LinearSVM(SupportVectorMachine):
         data = read_training_data(X, y, sample_weight)
         training = Training(data, read_settings(self))
         return self._fit_at(training, read_C(self.C), self._last_fit(data))
+
+    def fold_fitters(self, classes: Array, steps: list) -> list[FoldFitter]:
+        """How the resampling engine may fit this model after those steps, short of cloning it."""
+        return svm_fitters(read_settings(self), read_C(self.C), steps)
 
     def _last_fit(self, data: TrainingData) -> Start | None:
         """The start for `data`, if one is wanted and the last fit suits."""

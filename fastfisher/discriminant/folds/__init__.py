@@ -1,0 +1,1 @@
+"""The discriminants' fold fitters: from merged statistics, batched, and leave-one-out."""

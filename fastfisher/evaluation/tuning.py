@@ -1,0 +1,202 @@
+"""Models that choose their own regularisation by cross-validation."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.preprocessing import StandardScaler
+
+from ..discriminant.decision import Solution
+from ..discriminant.folds.fitters import discriminant_fitters
+from ..discriminant.folds.recipe import Recipe
+from ..discriminant.lda import LDA, LinearDiscriminant
+from ..discriminant.pooled import PooledSolution, pooled_covariance
+from ..discriminant.settings import Settings
+from ..inputs.matrix import read_matrix
+from ..inputs.parameters import check_count, check_number
+from ..inputs.training import require_learnable
+from ..kernels.jit import Array
+from ..linear.svm.estimator import LinearSVM, SupportVectorMachine
+from ..linear.svm.folds import ColdStarts
+from ..linear.svm.settings import read_settings
+from ..linear.svm.training import Training
+from ..resampling.clones import Clones
+from ..resampling.dataset import read_dataset
+from ..resampling.fitter import FoldFitter
+from ..resampling.metrics import fold_scores, read_scoring
+from ..resampling.plan import Plan
+from ..resampling.splitting import read_folds
+from ..resampling.tuning import Tuned, best_candidates
+from ..resampling.views import WholeTable
+from ..statistics.gather import gather
+from ..statistics.stats import ClassStats
+
+
+def _read_candidates(
+    name: str, given: Any, decades: tuple[int, int], high: float, ends: str
+) -> Array:
+    if isinstance(given, Integral):
+        return np.logspace(*decades, check_count(name, given))
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise TypeError(f"{name} must be a count or a list of numbers, not {given!r}.")
+    if not (values := [check_number(name, value, 0, high, ends) for value in given]):
+        raise ValueError(f"{name} is empty.")
+    return np.array(values)
+
+
+def _plan_search(cv: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Plan:
+    dataset = read_dataset(read_matrix(X), y, sample_weight, groups)
+    plan = Plan.of(dataset, read_folds(cv, dataset._replace(X=X)), WholeTable(X))
+    require_learnable(dataset.classes, plan.training_data().class_weights())
+    return plan
+
+
+def _candidate_clones(search: Any, kind: type, name: str, candidates: Array) -> Clones:
+    """The search's plain model at each candidate, for a scorer that needs the estimator itself."""
+    ours = search.get_params(deep=False)
+    shared = {key: ours[key] for key in kind().get_params(deep=False) if key in ours}
+    return Clones([kind(**shared, **{name: value}) for value in candidates.tolist()])
+
+
+def _solve_each(settings: Settings, shrinkages: Array, stats: ClassStats) -> list[Solution]:
+    covariance = pooled_covariance(stats, settings.unbiased)
+    return [
+        PooledSolution(stats, settings._replace(shrinkage=g), covariance)
+        for g in shrinkages.tolist()
+    ]
+
+
+def _lda_fitters(settings: Settings, shrinkages: Array) -> list[FoldFitter]:
+    solve = partial(_solve_each, settings, shrinkages)
+    return discriminant_fitters(Recipe(settings, "pooled", shrinkages, solve, True), [])
+
+
+class LDACV(LinearDiscriminant):
+    """`LDA` with the shrinkage that cross-validates best, the largest on a tie.
+
+    Parameters
+    ----------
+    shrinkages : list of numbers, or how many to take on a log scale from 1e-4 to 1
+    cv, scoring : as in `compare`
+    priors, n_components, reduced_rank, costs, unbiased : as in `LDA`
+
+    Attributes
+    ----------
+    shrinkage_, shrinkages_ : the one chosen, and the candidates
+    scores_ : folds × candidates, weighted by `sample_weight`
+    """
+
+    def __init__(
+        self,
+        shrinkages: Any = 20,
+        cv: Any = 5,
+        scoring: Any = "accuracy",
+        priors: Any = None,
+        n_components: int | None = None,
+        reduced_rank: bool = False,
+        costs: Any = None,
+        unbiased: bool = True,
+    ) -> None:
+        self.shrinkages = shrinkages
+        self.cv = cv
+        self.scoring = scoring
+        self.priors = priors
+        self.n_components = n_components
+        self.reduced_rank = reduced_rank
+        self.costs = costs
+        self.unbiased = unbiased
+
+    def _candidates(self) -> Array:
+        return _read_candidates("shrinkages", self.shrinkages, (-4, 0), 1, "[]")
+
+    def _searchers(self, settings: Settings, candidates: Array) -> list[FoldFitter]:
+        clones = _candidate_clones(self, LDA, "shrinkage", candidates)
+        return [*_lda_fitters(settings, candidates), clones]
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Choose the shrinkage, then fit on all rows. Rows of one group stay in one fold."""
+        candidates, scoring = self._candidates(), read_scoring(self.scoring)
+        plan = _plan_search(self.cv, X, y, sample_weight, groups)
+        settings = self._settings_with(0.0, plan.classes)
+        scores = fold_scores(self._searchers(settings, candidates), plan, scoring)[0, :, 0]
+        chosen = float(candidates[best_candidates(scores, candidates)])
+        stats = gather(plan.training_data())
+        solution = PooledSolution(stats, settings._replace(shrinkage=chosen, tempered=True))
+        self.shrinkages_, self.scores_ = candidates, scores.T
+        return self._keep(stats, solution)
+
+    def fold_fitters(self, classes: Array, steps: list) -> list[FoldFitter]:
+        """How the resampling engine may fit this model after those steps, short of cloning it."""
+        if any(type(step) is not StandardScaler for step in steps):
+            return []
+        candidates, settings = self._candidates(), self._settings_with(0.0, classes)
+
+        def final(c: int) -> list[FoldFitter]:
+            return _lda_fitters(settings._replace(tempered=True), candidates[c : c + 1])
+
+        searchers = self._searchers(settings, candidates)
+        return [Tuned(searchers, final, candidates, self.cv, read_scoring(self.scoring))]
+
+
+class LinearSVMCV(SupportVectorMachine):
+    """`LinearSVM` with the C that cross-validates best, the smallest on a tie.
+
+    Parameters
+    ----------
+    Cs : list of numbers, or how many to take on a log scale from 1e-4 to 1e4 times the
+        C that `LinearSVM(C="auto")` would use
+    cv, scoring : as in `compare`
+    loss, fit_intercept, class_weight, standardize, solver, tol, max_iter, multi_class
+        As in `LinearSVM`.
+
+    Attributes
+    ----------
+    C_, Cs_ : the one chosen, and the candidates
+    scores_ : folds × candidates, weighted by `sample_weight`
+    """
+
+    def __init__(
+        self,
+        Cs: Any = 10,
+        cv: Any = 5,
+        scoring: Any = "accuracy",
+        loss: str = "hinge",
+        fit_intercept: bool = True,
+        class_weight: Mapping | str | None = None,
+        standardize: bool = False,
+        solver: str = "auto",
+        tol: float = 1e-4,
+        max_iter: int | None = None,
+        multi_class: str = "auto",
+    ) -> None:
+        self.Cs = Cs
+        self.cv = cv
+        self.scoring = scoring
+        self.loss = loss
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.standardize = standardize
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.multi_class = multi_class
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Choose C, then fit on all rows. Rows of one group stay in one fold."""
+        candidates = _read_candidates("Cs", self.Cs, (-4, 4), np.inf, "(]")
+        scoring, settings = read_scoring(self.scoring), read_settings(self)
+        plan = _plan_search(self.cv, X, y, sample_weight, groups)
+        all_rows = Training(plan.training_data(), settings)
+        if isinstance(self.Cs, Integral):
+            candidates *= all_rows.automatic_C
+        path = ColdStarts(settings, candidates.tolist(), quiet=True)
+        fitters = [path, _candidate_clones(self, LinearSVM, "C", candidates)]
+        scores = fold_scores(fitters, plan, scoring)[0, :, 0]
+        self._fit_at(
+            all_rows,
+            float(candidates[best_candidates(scores, -np.argsort(np.argsort(candidates)))]),
+        )
+        self.Cs_, self.scores_ = candidates, scores.T
+        return self

@@ -1,0 +1,178 @@
+"""The `scoring` argument, applied to held-out results."""
+
+from collections.abc import Callable, Sequence
+from itertools import combinations, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from ..kernels.jit import Array
+from ..kernels.resampling.metrics import (
+    accuracies,
+    area_by_merging,
+    areas_by_counting,
+    complete_rounds,
+)
+from .fitter import FoldFitter
+from .held_out import HeldOut
+from .plan import Outputs, Plan
+from .replay import replayed_scores
+from .run import run
+
+_OWN = {
+    "accuracy": Outputs.PREDICTIONS,
+    "balanced_accuracy": Outputs.PREDICTIONS,
+    "roc_auc": Outputs.SCORES,
+}
+_MOST_ROWS_A_CLASS_TO_COUNT = 300  # With more, sorting beats comparing every pair of rows.
+
+
+class Scoring(NamedTuple):
+    name: str
+    outputs: Outputs = Outputs.PROBABILITIES
+    scorer: Callable[..., float] | None = None  # None for our own.
+    needs_estimator: bool = False  # scikit-learn's own scorers need only the model's outputs.
+
+    def prepare(self, plan: Plan) -> Plan:
+        """The plan, asking for what this scoring needs."""
+        if self.name == "roc_auc" and len(np.unique(plan.truth())) < 2:
+            raise ValueError('scoring="roc_auc" needs two classes among the test rows.')
+        scorer = self.scorer if self.needs_estimator else None
+        return plan._replace(outputs=max(plan.outputs, self.outputs), scorer=scorer)
+
+
+ACCURACY = Scoring("accuracy", Outputs.PREDICTIONS)
+ROC_AUC = Scoring("roc_auc", Outputs.SCORES)
+
+
+def read_scoring(scoring: Any) -> Scoring:
+    if isinstance(scoring, str):
+        if scoring in _OWN:
+            return Scoring(scoring, _OWN[scoring])
+        if scoring not in get_scorer_names():
+            raise ValueError(
+                f"scoring must be one of {', '.join(map(repr, _OWN))}, a scorer, or a name from "
+                f"sklearn.metrics.get_scorer_names(), not {scoring!r}."
+            )
+        return Scoring(scoring, scorer=get_scorer(scoring))
+    if not callable(scoring):
+        raise ValueError(f"scoring must be a name or a scorer, not {scoring!r}.")
+    is_standard = type(scoring) is type(get_scorer("accuracy"))
+    # `get_scorer` refuses a bare metric, and says how to make a scorer of it.
+    return Scoring("score", scorer=get_scorer(scoring), needs_estimator=not is_standard)
+
+
+class Spans(NamedTuple):
+    """The ranges of test rows that get a score each."""
+
+    starts: Array  # (spans + 1,)
+    rounds: Array  # (rounds + 1,) Round r has the spans rounds[r] : rounds[r + 1].
+
+
+def scored_spans(scoring: Scoring, plan: Plan, truth: Array, weights: Array) -> Spans:
+    """The folds, or all the rows of a round whose folds cannot be scored alone."""
+    folds = plan.folds
+    if scoring.needs_estimator:
+        return Spans(folds.starts, folds.rounds)
+    if len(folds) == len(folds.tests):
+        return Spans(folds.starts[folds.rounds], np.arange(len(folds.rounds)))
+    if scoring.name == "accuracy":
+        return Spans(folds.starts, folds.rounds)
+    by_fold = complete_rounds(truth, weights, folds.starts, folds.rounds, len(plan.classes))
+    is_edge = np.append(np.repeat(by_fold, np.diff(folds.rounds)), True)
+    is_edge[folds.rounds] = True
+    return Spans(folds.starts[is_edge], np.cumsum(is_edge)[folds.rounds] - 1)
+
+
+def span_scores(
+    scoring: Scoring, results: HeldOut, truth: Array, weights: Array, starts: Array, classes: Array
+) -> Array:
+    """The results' leading axes, then a score for each span. NaN where it has none."""
+    batches, m = results.predictions.shape[:-1], len(truth)
+    if results.ratings is not None and scoring.needs_estimator:
+        return results.ratings[..., starts[:-1]]
+    flat = results.map(lambda field: field.reshape(-1, m, *field.shape[len(batches) + 1 :]))
+    if scoring.scorer is not None:
+        found = replayed_scores(scoring.scorer, flat, truth, weights, starts, classes)
+    elif scoring.name == "roc_auc":
+        found = _areas(_ranking_scores(flat), truth, weights, starts, len(classes))
+    else:
+        is_balanced = scoring.name == "balanced_accuracy"
+        found = accuracies(truth, flat.predictions, weights, starts, len(classes), is_balanced)
+    return found.reshape(*batches, -1)
+
+
+def score(scoring: Scoring, plan: Plan, results: HeldOut) -> tuple[Array, Spans]:
+    truth, weights = plan.truth(), plan.test_weights()
+    spans = scored_spans(scoring, plan, truth, weights)
+    return span_scores(scoring, results, truth, weights, spans.starts, plan.classes), spans
+
+
+def mean_by_round(scores: Array, rounds: Array | None = None) -> Array:
+    """Along the last axis, the mean of each round's spans that have a score; chance if none has."""
+    firsts = [0] if rounds is None else rounds[:-1]
+    is_scored = ~np.isnan(scores)
+    counts = np.add.reduceat(is_scored, firsts, axis=-1, dtype=np.intp)
+    totals = np.add.reduceat(np.where(is_scored, scores, 0), firsts, axis=-1)
+    return np.where(counts > 0, totals / np.maximum(counts, 1), 0.5)
+
+
+def fold_scores(
+    fitters: Sequence[FoldFitter], plan: Plan, scoring: Scoring, nested: bool = False
+) -> Array:
+    """For a plan of one round: views × candidates × test views × spans."""
+    pieces = run(fitters, scoring.prepare(plan), lambda *both: score(scoring, *both)[0], nested)
+    return np.concatenate([piece.value for piece in pieces])
+
+
+def round_scores(fitters: Sequence[FoldFitter], plan: Plan, scoring: Scoring) -> Array:
+    """Each round's mean score, for one candidate: rounds × views × test views."""
+    scores = np.empty((plan.n_rounds, len(plan.views), plan.n_tested))
+
+    def reduce(part: Plan, results: HeldOut) -> Array:
+        by_span, spans = score(scoring, part, results)
+        return mean_by_round(by_span[:, 0], spans.rounds).transpose(2, 0, 1)
+
+    for views, rounds, means in run(fitters, scoring.prepare(plan), reduce):
+        scores[rounds, views] = means
+    return scores
+
+
+def _ranking_scores(results: HeldOut) -> Array:
+    if results.scores is not None:
+        return np.ascontiguousarray(results.scores)
+    if results.probabilities is None:
+        raise ValueError('scoring="roc_auc" needs a model with decision_function or predict_proba.')
+    if results.probabilities.shape[-1] == 2:
+        return np.ascontiguousarray(results.probabilities[..., 1:])
+    return np.log(np.maximum(results.probabilities, 1e-300))
+
+
+def _areas(scores: Array, truth: Array, weights: Array, starts: Array, n_classes: int) -> Array:
+    """The mean over pairs of classes, each ranked by the difference of its two scores."""
+    if np.diff(starts).max() <= _MOST_ROWS_A_CLASS_TO_COUNT * n_classes:
+        return areas_by_counting(truth, scores, weights, starts, n_classes)
+    areas = np.full((len(scores), len(starts) - 1), np.nan)
+    for s, (start, stop) in enumerate(pairwise(starts)):
+        is_tested = weights[start:stop] > 0 if len(weights) else True
+        members = [np.flatnonzero((truth[start:stop] == k) & is_tested) for k in range(n_classes)]
+        pairs = list(combinations([k for k, rows in enumerate(members) if len(rows)], 2))
+        for b in range(len(scores) if pairs else 0):
+            span = scores[b, start:stop], weights[start:stop]
+            areas[b, s] = np.mean([_area_of_pair(*span, members, j, k) for j, k in pairs])
+    return areas
+
+
+def _area_of_pair(scores: Array, weights: Array, members: list[Array], j: int, k: int) -> float:
+    sides: list[Array] = []
+    for rows in (members[j], members[k]):
+        own = scores.take(rows, axis=0)
+        leads = own[:, 0] if own.shape[1] == 1 else own[:, k] - own[:, j]
+        if len(weights):
+            order = np.argsort(leads)
+            sides += [leads[order], weights[rows[order]]]
+        else:
+            leads.sort()
+            sides += [leads, weights]
+    return area_by_merging(*sides)

@@ -1,0 +1,285 @@
+"""Each fold fitter, run with no other to fall back on, is held to plain refitting."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.decomposition import PCA
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import KFold, LeaveOneGroupOut, RepeatedKFold, ShuffleSplit
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import fastfisher as ff
+from fastfisher.discriminant.folds.batched import Batched
+from fastfisher.discriminant.folds.leave_one_out import LeaveOneOut
+from fastfisher.discriminant.folds.merged import Merged
+from fastfisher.linear.svm import folds as svm
+from fastfisher.resampling import run
+from fastfisher.resampling.clones import Clones
+from fastfisher.resampling.dataset import read_dataset
+from fastfisher.resampling.fitter import FoldFitter
+from fastfisher.resampling.pipelines import Prepared, fitters_for
+from fastfisher.resampling.plan import Outputs, Plan
+from fastfisher.resampling.splitting import read_folds
+from fastfisher.resampling.tuning import Tuned
+from fastfisher.resampling.views import ColumnSets
+
+from .recipes import blobs, seeds, tables, weight_kinds, weights_for
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(w = 0|below chance)")
+
+UNSHRUNK = [
+    ff.LDA(shrinkage=None),
+    ff.LDA([1, 3], None, costs=[[0, 1], [3, 0]], unbiased=False),
+    ff.MahalanobisClassifier(shrinkage=None),
+    *(ff.FisherDiscriminant(rule, shrinkage=None) for rule in ("bayes", "midpoint", "weighted")),
+    ff.RegressionClassifier((5, -1), 1.0),
+]
+SHRUNK = [
+    ff.LDA(),
+    ff.LDA(shrinkage=0.3),
+    ff.LDA([1, 3], "auto", unbiased=False),
+    ff.LDA(shrinkage="auto", costs=[[0, 1], [3, 0]]),
+    ff.FisherDiscriminant(priors=[1, 3], shrinkage="auto"),
+]
+QUADRATIC = [ff.QDA("equal", None, unbiased=False), ff.MahalanobisClassifier("class", None)]
+SHRUNK_QUADRATIC = [ff.QDA(), ff.QDA(shrinkage="auto", pooling=0.3)]
+SPLITTERS = {
+    "two": KFold(2),
+    "five": KFold(5),
+    "more than are kept": KFold(33),
+    "repeated": RepeatedKFold(n_splits=3, n_repeats=2, random_state=0),
+    "no complements": ShuffleSplit(3, test_size=0.2, train_size=0.7, random_state=0),
+    "groups": LeaveOneGroupOut(),
+}
+TWISTS = {
+    "none": lambda X: X,
+    "tesla": lambda X: 1e-13 * X + 1e-10,
+    "nearly collinear": lambda X: np.c_[X, X[:, 0] + 2e-3 * np.sin(np.arange(len(X)) ** 2)],
+    "one far row": lambda X: X + 300 * np.eye(*X.shape),
+}
+pairs = tables((30, 45), (2, 2), (1, 5))
+twists, splitters = st.sampled_from(list(TWISTS)), st.sampled_from(list(SPLITTERS))
+
+
+def refits(model, X, y, folds, weights, X_tests=None, groups=None):
+    """Scores, predictions and probabilities of test views × test rows, from a clone a fold."""
+    found = {"decision_function": [], "predict": [], "predict_proba": []}
+    for f in range(len(folds)):
+        train, test = folds.train(f), folds.test(f)
+        options = {} if weights is None else {"sample_weight": weights[train]}
+        options |= {} if groups is None else {"groups": groups[train]}
+        fitted = clone(model).fit(X[train], y[train], **options)
+        for method in filter(partial(hasattr, fitted), found):
+            found[method].append([getattr(fitted, method)(Z[test]) for Z in X_tests or [X]])
+    return [np.concatenate(parts, axis=1) if parts else None for parts in found.values()]
+
+
+def assert_equal_to(results, expected, atol):
+    scores, predictions, probabilities = expected
+    assert_array_equal(results.predictions, predictions)
+    if scores is not None:
+        assert_allclose(results.scores.reshape(scores.shape), scores, rtol=1e-6, atol=atol)
+    if probabilities is not None:
+        assert_allclose(results.probabilities, probabilities, atol=atol)
+
+
+def only(kind, model, dataset):
+    """With no spare fitter, one that declines the plan or fails a fit is an error."""
+    [fitter] = [fitter for fitter in fitters_for(model, dataset) if type(fitter) is kind]
+    return [fitter]
+
+
+def assert_alone_equals_refits(kind, model, X, y, cv, weights=None, atol=1e-7):
+    groups = np.arange(len(y)) % 7 if isinstance(cv, LeaveOneGroupOut) else None
+    dataset = read_dataset(X, y, weights, groups)
+    plan = Plan.of(dataset, read_folds(cv, dataset), outputs=Outputs.PROBABILITIES)
+    results = run.held_out(only(kind, model, dataset), plan).at((0, 0))
+    inner_groups = groups if kind is Tuned else None
+    assert_equal_to(results, refits(model, X, y, plan.folds, weights, None, inner_groups), atol)
+
+
+@pytest.mark.parametrize("kind", [Merged, Batched])
+@settings(max_examples=3 * settings().max_examples)
+@given(
+    st.sampled_from(UNSHRUNK + SHRUNK + QUADRATIC + SHRUNK_QUADRATIC),
+    pairs,
+    splitters,
+    twists,
+    weight_kinds,
+)
+def test_discriminants(kind, model, table, splitter, twist, weighting):
+    X, y = table
+    X, weights = TWISTS[twist](X), weights_for(y, weighting)
+    assert_alone_equals_refits(kind, model, X, y, SPLITTERS[splitter], weights, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [Merged, Batched, LeaveOneOut])
+@given(
+    st.sampled_from([ff.LDA(shrinkage=None), ff.QDA(shrinkage=None)]),
+    tables((20, 30), (3, 5)),
+    weight_kinds,
+)
+def test_many_classes(kind, model, table, weighting):
+    X, y = table
+    assert_alone_equals_refits(kind, model, X, y, "loo", weights_for(y, weighting))
+
+
+@given(
+    st.sampled_from(UNSHRUNK + QUADRATIC), pairs, st.sampled_from(list(TWISTS)[:3]), weight_kinds
+)
+def test_the_closed_form(model, table, twist, weighting):
+    X, y = table
+    weights = weights_for(y, weighting)
+    assert_alone_equals_refits(LeaveOneOut, model, TWISTS[twist](X), y, "loo", weights, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [Merged, Batched])
+@pytest.mark.parametrize("d", [40, 96, 97, 128, 129, 600])  # 32 rows train: wide from 97 or 129.
+@pytest.mark.parametrize("model", SHRUNK, ids=repr)
+def test_wide_tables(kind, model, d):
+    X, y = blobs(0, [20, 20], d)
+    assert_alone_equals_refits(kind, model, X, y, KFold(5), weights_for(y, "real"))
+
+
+@given(st.sampled_from(UNSHRUNK), pairs, splitters, st.sampled_from([1, 3]))
+def test_the_loop_solves_collinear_columns_itself(model, table, splitter, copies):
+    X, y = table
+    X = np.c_[X, np.tile(-X.sum(axis=1, keepdims=True), copies), np.full(len(y), 0.1)]
+    assert_alone_equals_refits(Batched, model, X, y, SPLITTERS[splitter])
+
+
+@pytest.mark.parametrize("kind", [Merged, Batched, LeaveOneOut])
+@pytest.mark.parametrize("n", [3000, 60_000])
+def test_tables_that_are_cut_into_chunks_and_threads(kind, n, monkeypatch):
+    monkeypatch.setattr(run, "_CHUNK_CELLS", 2**10)
+    X, y = blobs(1, [n // 2, n // 2], 3)
+    rows = np.arange(n)
+    some = [(np.delete(rows, i), [i]) for i in range(0, n, n // 20)]
+    for cv in [some] if kind is LeaveOneOut else [KFold(4), KFold(70)]:
+        assert_alone_equals_refits(kind, ff.LDA(), X, y, cv)
+
+
+@pytest.mark.parametrize("kind", [svm.ColdStarts, svm.LeaveOneOut])
+@given(
+    st.sampled_from([{}, {"C": 1e-3}, {"loss": "squared_hinge"}, {"standardize": True}]),
+    tables((8, 14), (2, 3), (2, 3)),
+    st.sampled_from([1, 1e-13]),
+    st.sampled_from([None, "real"]),
+)
+def test_the_svm(kind, options, table, unit, weighting):
+    X, y = table
+    model, X = ff.LinearSVM(**options), X * (1 if "C" in options else unit)
+    assert_alone_equals_refits(kind, model, X, y, "loo", weights_for(y, weighting), atol=1e-5)
+
+
+@pytest.mark.parametrize("last", [ff.LDA(), ff.QDA(), ff.LinearSVM(), ff.LDACV(3, 3)], ids=repr)
+@pytest.mark.parametrize("splitter", ["five", "no complements"])
+def test_steps_without_a_shortcut(last, splitter):
+    X, y = blobs(2, [30, 30, 20], 6)
+    X[::7, 2] = np.nan
+    model = make_pipeline(SimpleImputer(), PCA(3), StandardScaler(), last)
+    assert_alone_equals_refits(Prepared, model, X, y, SPLITTERS[splitter], atol=1e-6)
+
+
+@given(pairs, st.sampled_from(["five", "groups"]), st.sampled_from([None, [1, 3]]), weight_kinds)
+def test_a_search_inside_each_fold(table, splitter, priors, weighting):
+    X, y = table
+    model = ff.LDACV([0.9, 0.01, 0.3], 3, "roc_auc", priors)
+    assert_alone_equals_refits(Tuned, model, X, y, SPLITTERS[splitter], weights_for(y, weighting))
+
+
+@pytest.mark.parametrize(
+    ("kind", "model"),
+    [
+        *((kind, model) for kind in (Merged, Batched) for model in (*SHRUNK[:4], ff.QDA())),
+        (svm.ColdStarts, ff.LinearSVM()),
+        (svm.LeaveOneOut, ff.LinearSVM()),
+        (Tuned, ff.LDACV(4, 3)),
+        (Clones, GaussianNB()),
+    ],
+    ids=lambda value: getattr(value, "__name__", repr(value)),
+)
+@settings(max_examples=3)
+@given(seeds, st.booleans())
+def test_views_and_generalisation(kind, model, seed, generalize):
+    X, y = blobs(seed, [14, 13], 9)
+    dataset, views = read_dataset(X, y), ColumnSets(X, np.arange(9), np.arange(0, 10, 3))
+    folds = read_folds("loo" if kind is svm.LeaveOneOut else 2, dataset)
+    plan = Plan.of(dataset, folds, views, outputs=Outputs.PROBABILITIES)
+    results = run.held_out(
+        only(kind, model, dataset), plan._replace(test_views=views if generalize else None)
+    )
+    each = np.split(X, 3, axis=1)
+    for v, table in enumerate(each):
+        expected = refits(model, table, y, folds, None, each if generalize else None)
+        assert_equal_to(results.at((v, 0)), expected, atol=1e-6)
+
+
+def test_a_fitter_that_cannot_do_a_fit_is_an_error_alone_and_repaired_with_the_next():
+    X, y = blobs(3, [30, 30], 2)
+    X = np.c_[X, y + (np.arange(60) == 3)]  # Without row 3, this column separates the classes.
+    dataset = read_dataset(X, y)
+    plan = Plan.of(dataset, read_folds("loo", dataset), outputs=Outputs.PROBABILITIES)
+    expected = refits(ff.LDA(), X, y, plan.folds, None)
+    for kind in (Batched, LeaveOneOut):
+        with pytest.raises(LookupError, match="fitters"):
+            run.held_out(only(kind, ff.LDA(), dataset), plan)
+        fitters = [*only(kind, ff.LDA(), dataset), Clones([ff.LDA()])]
+        assert_equal_to(run.held_out(fitters, plan).at((0, 0)), expected, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("model", "shape", "cv", "kind"),
+    [
+        (ff.LDA(), (500, 30), "loo", LeaveOneOut),
+        (ff.LDA(shrinkage="auto"), (500, 30), "loo", Batched),
+        (ff.LDA(), (500, 30), 5, Merged),
+        (ff.LDA(), (500, 30), 50, Batched),
+        (ff.LDA(), (300_000, 20), 10, Merged),
+        (make_pipeline(StandardScaler(), ff.StepwiseSelector(2), ff.QDA()), (99, 5), 5, Merged),
+        (make_pipeline(PCA(2), ff.LDA()), (99, 5), 5, Prepared),
+        (ff.LinearSVM(), (99, 5), "loo", svm.LeaveOneOut),
+        (ff.LinearSVM(), (600, 513), "loo", svm.ColdStarts),
+        (ff.FisherDiscriminant("min_error"), (99, 5), 5, Clones),
+        (type("Subclass", (ff.LDA,), {"__module__": "user"})(), (99, 5), 5, Clones),
+    ],
+)
+def test_the_choice_of_fitter(model, shape, cv, kind):
+    dataset = read_dataset(np.zeros(shape), np.arange(shape[0]) % 2)
+    fitter = run.choose(fitters_for(model, dataset), Plan.of(dataset, read_folds(cv, dataset)))[0]
+    assert type(fitter) is kind
+
+
+def test_every_fitter_is_forced_above():
+    def below(kind):
+        return {kind, *(found for child in kind.__subclasses__() for found in below(child))}
+
+    forced = {
+        Merged,
+        Batched,
+        LeaveOneOut,
+        svm.ColdStarts,
+        svm.LeaveOneOut,
+        Prepared,
+        Tuned,
+        Clones,
+    }
+    assert below(FoldFitter) == forced | {FoldFitter}
+
+
+def test_an_unsupervised_step_is_fitted_once_a_fold_for_all_permutations(monkeypatch):
+    X, y = blobs(4, [30, 30], 6)
+    model, calls, fit = make_pipeline(PCA(3), ff.LDA()), [], PCA.fit_transform
+    opaque = make_pipeline(PCA(3), type("Subclass", (ff.LDA,), {"__module__": "user"})())
+    expected = ff.permutation_test(opaque, X, y, KFold(4), None, 30, "roc_auc", 0)
+    monkeypatch.setattr(PCA, "fit_transform", lambda *given: calls.append(1) or fit(*given))
+    found = ff.permutation_test(model, X, y, KFold(4), None, 30, "roc_auc", 0)
+    assert len(calls) == 2 * 4  # For the true labels, and for all the others.
+    assert_allclose(found.null_scores, expected.null_scores)
