@@ -12,11 +12,12 @@ from .inputs.matrix import Matrix
 from .inputs.sparse import inspect_compressed
 from .kernels.blocks import as_block
 from .kernels.jit import Array
-from .kernels.prediction.classes import below_best, normalize_rows
+from .kernels.prediction.classes import below_best, normalize_rows, two_probabilities
 from .kernels.prediction.scores import column_scores, dot_scores, sparse_scores, tile_scores
 
 LOWEST = float(np.finfo(np.float64).min)  # The score of a class that is never answered.
 _LOG_TINY = -708.0  # Below this, exp is subnormal, and slow.
+_NEGLIGIBLE = 4e-308  # Just above its exp.
 
 
 class Rule:
@@ -114,8 +115,11 @@ def decision_values(scores: Array) -> Array:
 
 def probabilities(scores: Array) -> Array:
     """The softmax of each row."""
+    if scores.shape[1] == 1:
+        odds = np.maximum(-np.abs(scores[:, 0]), _LOG_TINY)
+        return two_probabilities(scores, np.exp(odds, out=odds), _NEGLIGIBLE)
     values = below_best(scores, _LOG_TINY)
-    normalize_rows(np.exp(values, out=values), 4e-308)
+    normalize_rows(np.exp(values, out=values), _NEGLIGIBLE)
     return values
 
 

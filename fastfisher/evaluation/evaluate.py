@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from functools import partial
+from math import isnan
 from operator import call
 from typing import Any
 
 import numpy as np
 
+from ..inputs.training import NO_WEIGHTS
 from ..kernels.jit import Array
+from ..kernels.resampling.metrics import confusion_matrix
 from ..parallel import run_all
 from ..resampling.dataset import read_dataset
 from ..resampling.folds import Folds
@@ -114,31 +117,32 @@ def evaluate(
 def summarize(plan: Plan, results: HeldOut, positive: int | None) -> Evaluation:
     """For a plan of one view and one round."""
     tests = results.at((0, 0, 0)), plan.truth(), plan.test_weights()
-    parts = [
-        partial(_in_row_order, plan, tests[0]),
-        partial(_area, plan, *tests),
-        partial(_rates, plan, *tests, positive),
-    ]
-    found = run_all(call, parts) if len(plan.folds.tests) > _ROWS_FOR_THREADS else map(call, parts)
-    return Evaluation(classes=plan.classes, **{k: v for part in found for k, v in part.items()})
+    parts = [partial(_in_row_order, plan, tests[0]), partial(_rates, plan, *tests, positive)]
+    by_row, rates = (
+        run_all(call, parts) if len(plan.folds.tests) > _ROWS_FOR_THREADS else map(call, parts)
+    )
+    return Evaluation(classes=plan.classes, roc_auc=_area(plan, *tests), **by_row, **rates)
 
 
 def _rates(
     plan: Plan, results: HeldOut, truth: Array, weights: Array, positive: int | None
 ) -> dict[str, Any]:
     n_classes = len(plan.classes)
-    cells = np.multiply(truth, n_classes, dtype=np.intp)
-    cells += results.predictions
-    confusion = weighted = np.bincount(cells, minlength=n_classes**2).reshape(n_classes, -1)
-    if len(weights):
-        weighted = np.bincount(cells, weights, n_classes**2).reshape(n_classes, -1)
+    weighted = confusion_matrix(truth, results.predictions, weights, n_classes)
+    counts = (
+        confusion_matrix(truth, results.predictions, NO_WEIGHTS, n_classes)
+        if len(weights)
+        else weighted
+    )
+    confusion = counts.astype(np.intp)
     hits, totals = weighted.diagonal(), weighted.sum(axis=1)
     if not (total := totals.sum()):
         raise ValueError("Every test row has a weight of zero, so there is nothing to score.")
+    recalls = hits[totals > 0] / totals[totals > 0]
     rates = {
         "errors": len(truth) - int(confusion.trace()),
         "error_rate": float((totals - hits).sum() / total),
-        "balanced_accuracy": float(np.mean(hits[totals > 0] / totals[totals > 0])),
+        "balanced_accuracy": float(recalls.sum()) / len(recalls),
         "confusion": confusion,
         "fold_accuracy": span_scores(
             ACCURACY, results, truth, weights, plan.folds.starts, plan.classes
@@ -153,12 +157,13 @@ def _rates(
     return rates
 
 
-def _area(plan: Plan, results: HeldOut, truth: Array, weights: Array) -> dict[str, Any]:
+def _area(plan: Plan, results: HeldOut, truth: Array, weights: Array) -> float | None:
     if len(plan.classes) > 2 or (results.scores is None and results.probabilities is None):
-        return {}
+        return None
     starts = scored_spans(ROC_AUC, plan, truth, weights).starts
     areas = span_scores(ROC_AUC, results, truth, weights, starts, plan.classes)
-    return {} if np.isnan(areas).any() else {"roc_auc": float(areas.mean())}
+    area = float(areas.sum()) / len(areas)
+    return None if isnan(area) else area
 
 
 def _in_row_order(plan: Plan, results: HeldOut) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from ..kernels.jit import Array
 from .arrays import comes_from, is_missing, object_array, refuse_lazy
 from .frames import is_frame
-from .labels import encode_labels, factorize, one_column, raise_missing
+from .labels import code_type, encode_labels, factorize, one_column, raise_missing
 
 
 def encode_groups(groups: Any, name: str = "groups") -> Array:
@@ -30,7 +30,7 @@ def encode_groups(groups: Any, name: str = "groups") -> Array:
     order = list(range(len(distinct)))
     with suppress(TypeError):
         order = sorted(order, key=distinct.__getitem__)
-    return np.argsort(order).astype(np.uint8 if len(order) <= 256 else np.int32)[codes]
+    return np.argsort(order).astype(code_type(len(order)))[codes]
 
 
 def _one_value_a_row(groups: Any, name: str) -> Any:

@@ -29,7 +29,11 @@ def encode_labels(
         raise_missing(name, first_row + int(codes.argmin()))
     _check_classes(distinct, codes, name, first_row, whole_numbers)
     classes, ranks = np.unique(distinct, return_inverse=True)
-    return classes, ranks.astype(np.uint8 if len(classes) <= 256 else np.int32)[codes]
+    return classes, ranks.astype(code_type(len(classes)))[codes]
+
+
+def code_type(n_codes: int) -> type:
+    return np.uint8 if n_codes <= 256 else np.int32
 
 
 def one_column(y: Any, name: str) -> Any:

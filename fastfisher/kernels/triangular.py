@@ -3,15 +3,15 @@
 import numpy as np
 
 from .blocks import TILE_COLUMNS, add_row, add_tiles, new_block
-from .jit import Array, helper, inlined
+from .jit import Array, helper
 from .simd import LANES, any_layout, load, splat, store, total
 
 
 @helper
-def cholesky_past_gaps(U: Array, d: int, least_pivot: float, pivots: Array) -> int:
+def cholesky(U: Array, d: int, least_pivot: float, pivots: Array | None) -> int:
     """Replace a block's upper triangle by U, where UᵀU is what it held, and fill in the `pivots`.
 
-    A row whose pivot is small becomes the identity's, and these are counted. If `pivots` is empty,
+    A row whose pivot is small becomes the identity's, and these are counted. Without `pivots`,
     the first of them ends the work. Entries below the diagonal become zero wherever a vector
     reaches them.
     """
@@ -26,7 +26,7 @@ def cholesky_past_gaps(U: Array, d: int, least_pivot: float, pivots: Array) -> i
                 pivot -= U[k, i] * U[k, i]
             is_small = not pivot > least_pivot
             n_small += is_small
-            if len(pivots):
+            if pivots is not None:
                 pivots[i] = pivot
             elif is_small:
                 return n_small
@@ -44,12 +44,6 @@ def cholesky_past_gaps(U: Array, d: int, least_pivot: float, pivots: Array) -> i
             if is_small:
                 U[i, i] = 1.0
     return n_small
-
-
-@inlined
-def cholesky(U: Array, d: int, least_pivot: float) -> bool:
-    """Factorise a block in place, as far as its first small pivot. False if there is one."""
-    return cholesky_past_gaps(U, d, least_pivot, U[0, :0]) == 0
 
 
 @helper

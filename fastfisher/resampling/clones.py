@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from ..inputs.labels import classes_for, codes_among
+from ..inputs.labels import classes_for, code_type, codes_among
 from ..kernels.jit import Array
 from ..rules import LOWEST
 from .dataset import Dataset
@@ -129,7 +129,9 @@ class _Estimator(NamedTuple):
         fitted, X = self.fitted, plan.test_table(rows)
         if self.columns is not None:
             X = X[:, self.columns]
-        predictions = codes_among(self.labels, fitted.predict(X))
+        predictions = codes_among(self.labels, fitted.predict(X)).astype(
+            code_type(len(self.labels))
+        )
         scores = probabilities = ratings = None
         if plan.outputs >= Outputs.SCORES and hasattr(fitted, "decision_function"):
             scores = np.asarray(fitted.decision_function(X), dtype=float).reshape(

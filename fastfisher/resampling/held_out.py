@@ -1,10 +1,12 @@
 """What fitted models make of their test rows."""
 
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..inputs.labels import code_type
 from ..kernels.jit import Array
 from ..kernels.prediction.classes import best_classes
 from ..rules import probabilities
@@ -27,7 +29,9 @@ class HeldOut(NamedTuple):
     @classmethod
     def of(cls, scores: Array, outputs: Outputs, posterior: Array | None = None) -> "HeldOut":
         """From the scores that decide and, if there are any, those whose softmax is wanted."""
-        predictions = best_classes(scores.reshape(-1, scores.shape[-1])).reshape(scores.shape[:-1])
+        width = scores.shape[-1]
+        predictions = best_classes(scores.reshape(-1, width)).reshape(scores.shape[:-1])
+        predictions = predictions.astype(code_type(width))
         if posterior is None or outputs < Outputs.PROBABILITIES:
             return cls(predictions, scores if outputs >= Outputs.SCORES else None)
         return cls(predictions, scores, softmax(posterior))
@@ -56,6 +60,33 @@ class HeldOut(NamedTuple):
         for field, values in zip(self, other, strict=True):
             if field is not None and values is not None:
                 field[view][:, :, places] = values[0]
+
+
+class Assembly:
+    """The results of one view, filled in by ranges of test rows, from any thread.
+
+    Joining the parts at the end would hold every result twice.
+    """
+
+    def __init__(self, n_tests: int) -> None:
+        self.n_tests, self.lock = n_tests, threading.Lock()
+        self.fields: list[Any] = []
+
+    def add(self, start: int, part: HeldOut) -> None:
+        with self.lock:
+            self.fields = self.fields or [self._room_for(field) for field in part]
+        for k, values in enumerate(part):
+            if values is None:
+                self.fields[k] = None  # A field that any fold lacks is lacking.
+            elif (field := self.fields[k]) is not None:
+                field[:, :, :, start : start + values.shape[TEST_ROWS]] = values
+
+    def _room_for(self, part: Array | None) -> Array | None:
+        if part is None:
+            return None
+        return np.empty(
+            (*part.shape[:TEST_ROWS], self.n_tests, *part.shape[TEST_ROWS + 1 :]), part.dtype
+        )
 
 
 def softmax(scores: Array) -> Array:

@@ -1,7 +1,7 @@
 """The `scoring` argument, applied to held-out results."""
 
 from collections.abc import Callable, Sequence
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,9 @@ from ..kernels.resampling.metrics import (
     area_by_merging,
     areas_by_counting,
     complete_rounds,
+    leads_of_class,
 )
+from ..parallel import run_all
 from .fitter import FoldFitter
 from .held_out import HeldOut
 from .plan import Outputs, Plan
@@ -26,6 +28,7 @@ _OWN = {
     "roc_auc": Outputs.SCORES,
 }
 _MOST_ROWS_A_CLASS_TO_COUNT = 300  # With more, sorting beats comparing every pair of rows.
+_ROWS_FOR_THREADS = 50_000
 
 
 class Scoring(NamedTuple):
@@ -92,14 +95,19 @@ def span_scores(
     batches, m = results.predictions.shape[:-1], len(truth)
     if results.ratings is not None and scoring.needs_estimator:
         return results.ratings[..., starts[:-1]]
-    flat = results.map(lambda field: field.reshape(-1, m, *field.shape[len(batches) + 1 :]))
     if scoring.scorer is not None:
+        flat = results.map(lambda field: field.reshape(-1, m, *field.shape[len(batches) + 1 :]))
         found = replayed_scores(scoring.scorer, flat, truth, weights, starts, classes)
     elif scoring.name == "roc_auc":
-        found = _areas(_ranking_scores(flat), truth, weights, starts, len(classes))
+        scores = _ranking_scores(results)
+        found = _areas(
+            scores.reshape(-1, m, scores.shape[-1]), truth, weights, starts, len(classes)
+        )
     else:
         is_balanced = scoring.name == "balanced_accuracy"
-        found = accuracies(truth, flat.predictions, weights, starts, len(classes), is_balanced)
+        found = accuracies(
+            truth, results.predictions.reshape(-1, m), weights, starts, len(classes), is_balanced
+        )
     return found.reshape(*batches, -1)
 
 
@@ -151,28 +159,34 @@ def _ranking_scores(results: HeldOut) -> Array:
 
 def _areas(scores: Array, truth: Array, weights: Array, starts: Array, n_classes: int) -> Array:
     """The mean over pairs of classes, each ranked by the difference of its two scores."""
-    if np.diff(starts).max() <= _MOST_ROWS_A_CLASS_TO_COUNT * n_classes:
+    if len(truth) <= _MOST_ROWS_A_CLASS_TO_COUNT * n_classes * (len(starts) - 1):
         return areas_by_counting(truth, scores, weights, starts, n_classes)
-    areas = np.full((len(scores), len(starts) - 1), np.nan)
-    for s, (start, stop) in enumerate(pairwise(starts)):
-        is_tested = weights[start:stop] > 0 if len(weights) else True
-        members = [np.flatnonzero((truth[start:stop] == k) & is_tested) for k in range(n_classes)]
-        pairs = list(combinations([k for k, rows in enumerate(members) if len(rows)], 2))
-        for b in range(len(scores) if pairs else 0):
-            span = scores[b, start:stop], weights[start:stop]
-            areas[b, s] = np.mean([_area_of_pair(*span, members, j, k) for j, k in pairs])
-    return areas
+
+    def area(job: tuple[int, tuple[int, int]]) -> float:
+        b, span = job[0], slice(*job[1])
+        rows = truth[span], scores[b, span], weights[span]
+        areas = np.array(
+            [_area_of_pair(*rows, *pair) for pair in combinations(range(n_classes), 2)]
+        )
+        return np.nan if np.isnan(areas).all() else float(np.nanmean(areas))
+
+    jobs = list(product(range(len(scores)), pairwise(starts)))
+    return np.array(
+        run_all(area, jobs) if len(truth) > _ROWS_FOR_THREADS else list(map(area, jobs))
+    )
 
 
-def _area_of_pair(scores: Array, weights: Array, members: list[Array], j: int, k: int) -> float:
-    sides: list[Array] = []
-    for rows in (members[j], members[k]):
-        own = scores.take(rows, axis=0)
-        leads = own[:, 0] if own.shape[1] == 1 else own[:, k] - own[:, j]
-        if len(weights):
+def _area_of_pair(truth: Array, scores: Array, weights: Array, j: int, k: int) -> float:
+    def sorted_side(c: int) -> tuple[Array, Array]:
+        leads, own_weights = leads_of_class(truth, scores, weights, c, j, k)
+        if len(own_weights):
             order = np.argsort(leads)
-            sides += [leads[order], weights[rows[order]]]
-        else:
-            leads.sort()
-            sides += [leads, weights]
-    return area_by_merging(*sides)
+            return leads[order], own_weights[order]
+        leads.sort()
+        return leads, own_weights
+
+    sides = (
+        run_all(sorted_side, (j, k)) if len(truth) > _ROWS_FOR_THREADS else map(sorted_side, (j, k))
+    )
+    negatives, positives = sides
+    return area_by_merging(*negatives, *positives)

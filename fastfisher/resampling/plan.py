@@ -74,7 +74,7 @@ class Plan(NamedTuple):
         return self._replace(labels=self.labels[start:stop], folds=Folds.in_rounds(parts))
 
     def in_views(self, views: slice | Array) -> "Plan":
-        return self._replace(views=self.views.select(views))
+        return self if len(self.views) == 1 else self._replace(views=self.views.select(views))
 
     def in_folds(self, numbers: list[int]) -> "Plan":
         """With those folds alone, which are all of one round."""

@@ -9,13 +9,13 @@ import numpy as np
 from ..kernels.jit import Array
 from ..parallel import run_all, run_in_waves, split, thread_count
 from .fitter import FitFolds, FoldFitter, UnsuitableDataError, Workload
-from .held_out import TEST_ROWS, VIEWS, HeldOut
+from .held_out import TEST_ROWS, VIEWS, Assembly, HeldOut
 from .plan import Plan
 from .progress import Progress
 
 _CHUNK_NANOSECONDS = 2e7  # Short enough for Ctrl-C, long enough to hide Python's share.
 _CHUNK_CELLS = 2**19  # Of results, and of a chunk's copies of its views: they stay in cache.
-_CHUNKS_A_WAVE = 4  # For each thread.
+_CHUNKS_A_WAVE = 8  # For each thread.
 
 Reduce = Callable[[Plan, HeldOut], Any]
 
@@ -131,16 +131,23 @@ class _Run:
 
     def _in_chunks_of_folds(self, plan: Plan) -> HeldOut:
         """One view in one round."""
-        fit_folds, n_folds, parts = self._start(plan), len(plan.folds), []
-        spans = [(0, n_folds)]
+        fit_folds, n_folds, spans = self._start(plan), len(plan.folds), []
         if fit_folds is not None and n_folds > self.workload.least_folds:
             nanoseconds = self.workload.nanoseconds / 4 * self.workload.threaded
             spans = split(n_folds, self.most_folds, nanoseconds)
-        results = self._map(lambda span: self._fit(plan, fit_folds, span), spans)
-        for (start, stop), part in zip(spans, results, strict=True):
-            self.progress.advance(stop - start)
-            parts.append(part)
-        return HeldOut.joined(parts, TEST_ROWS)
+        if len(spans) <= 1:
+            results = self._fit(plan, fit_folds, (0, n_folds))
+            self.progress.advance(n_folds)
+            return results
+        assembly = Assembly(len(plan.folds.tests))
+
+        def do(span: tuple[int, int]) -> int:
+            assembly.add(plan.folds.starts[span[0]], self._fit(plan, fit_folds, span))
+            return span[1] - span[0]
+
+        for count in self._map(do, spans):
+            self.progress.advance(count)
+        return HeldOut(*assembly.fields)
 
     def _start(self, plan: Plan) -> FitFolds | None:
         try:

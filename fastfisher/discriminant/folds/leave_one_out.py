@@ -96,9 +96,8 @@ def _without(counts: Array, rows: TrainingData) -> _Without:
         )
     else:
         of_row, codes, lost = codes, np.arange(len(counts)), np.ones(len(counts))
-    left, own = np.tile(counts, (len(codes), 1)), (np.arange(len(codes)), codes)
-    left[own] -= lost
-    left[left[own] <= 0] = counts  # A class would vanish, so the row is refitted anyway.
+    left = counts - (codes[:, None] == np.arange(len(counts))) * lost[:, None]
+    left[counts[codes] <= lost] = counts  # A class would vanish, so the row is refitted anyway.
     return _Without(of_row, codes, lost, left)
 
 
@@ -108,7 +107,7 @@ def _pooled(recipe: Recipe, stats: ClassStats, heaviest: float) -> _Score:
     whitening = solution.whitening
     _require_closed_form(recipe, solution.covariance, whitening, heaviest)
     W = whitening.basis().T / np.sqrt(solution.covariance.divisor)
-    gaps = np.einsum("kj,jr->kr", stats.means - solution.centre, W)
+    gaps = (stats.means - solution.centre) @ W
     whole = WholeFit(
         means=as_block(stats.means),
         W=as_block(W),

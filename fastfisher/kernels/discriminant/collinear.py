@@ -7,7 +7,7 @@ import numpy as np
 
 from ..blocks import add_row, new_block, row_dot, scale_row
 from ..jit import Array, helper
-from ..triangular import cholesky_past_gaps, inverse_size, substitute_back, substitute_forward
+from ..triangular import cholesky, inverse_size, substitute_back, substitute_forward
 from .policy import Size
 from .solve import SAFE_INVERSE, SAFE_PIVOT, PooledFit, Scaling, shrink
 
@@ -34,7 +34,7 @@ def solve_collinear(scatter: Array, scaling: Scaling, size: Size, fit: PooledFit
     scales, d, width = scaling.within, len(scaling.within), len(fit.gaps)
     U = shrink(scatter, scales, scaling.n_varying, size, 0.0).U
     pivots = np.empty(d)
-    n_null = cholesky_past_gaps(U, d, SAFE_PIVOT, pivots)
+    n_null = cholesky(U, d, SAFE_PIVOT, pivots)
     null, dependent, count = new_block(n_null, d), np.empty(n_null, np.intp), 0
     for j in range(d):
         if not pivots[j] > SAFE_PIVOT:

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..blocks import add_products, add_row, block_height, load_rows, new_block, scale_row
+from ..blocks import add_products, add_row, block_height, new_block, scale_row
 from ..jit import Array, helper
 from ..resampling.loop import Fold, Sample
-from ..simd import LANES, load, splat, store
+from ..simd import LANES, load, load_any, splat, store
 from ..statistics.moments import block_moments
 from ..statistics.wide import centre_columns
 from .policy import Size, all_whole, pooled_size
@@ -91,7 +91,6 @@ def add_rows(
     Z = new_block(min(height, len(rows)), d)
     for start in range(0, len(rows), height):
         count = min(height, len(rows) - start)
-        load_rows(X, rows, start, count, Z)
         for i in range(count):
             row = np.uintp(rows[start + i])
             k, weight, root = np.uintp(labels[row]), 1.0, 1.0
@@ -102,7 +101,7 @@ def add_rows(
             tallies[0, k] += sign * weight
             tallies[1, k] += sign * (weight > 0)
             for j in range(0, d, LANES):
-                z = (load(Z, i, j) - load(origin, 0, j)) * splat(root)
+                z = (load_any(X, np.intp(row), j) - load(origin, 0, j)) * splat(root)
                 store(Z, i, j, z)
                 store(by_class, k, j, load(by_class, k, j) + z * splat(sign * root))
         if products:

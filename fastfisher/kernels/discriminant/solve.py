@@ -101,7 +101,7 @@ def shrink(matrix: Array, scales: Array, p: int, size: Size, setting: float) -> 
 def factorize(matrix: Array, scales: Array, p: int, size: Size, setting: float) -> Factorization:
     """`shrink`, and then Cholesky's factor, which is ok if the rank is beyond doubt."""
     U, side, n_empty, shrinkage, _ = shrink(matrix, scales, p, size, setting)
-    ok = cholesky(U, side, SAFE_PIVOT)
+    ok = cholesky(U, side, SAFE_PIVOT, None) == 0
     if ok and shrinkage < SAFE_PIVOT:  # Otherwise no eigenvalue is below the shrinkage.
         ok = inverse_size(U, side) < SAFE_INVERSE
     return Factorization(U, side, n_empty, shrinkage, ok)

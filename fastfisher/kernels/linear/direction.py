@@ -43,7 +43,7 @@ def cholesky_step(G: Array, U: Array, V: Array, d: int, curvature: float) -> boo
             for j in range(d + 1 - i):
                 target[j] = factor * source[j] * rest[j]
             target[0] = 1.0 + ridge
-        if cholesky(U, d + 1, 1e-15):
+        if cholesky(U, d + 1, 1e-15, None) == 0:
             break
         ridge = max(100 * ridge, 1e-14)
         clear(U)

@@ -1,4 +1,4 @@
-"""From scores to answers and probabilities."""
+"""From scores to classes and probabilities."""
 
 import numpy as np
 
@@ -51,3 +51,15 @@ def normalize_rows(values: Array, negligible: float) -> None:
         share = 1.0 / whole
         for k in range(values.shape[1]):
             values[i, k] = values[i, k] * share if values[i, k] > negligible else 0.0
+
+
+@kernel
+def two_probabilities(scores: Array, odds: Array, negligible: float) -> Array:
+    """From class 1's lead (n × 1) and the odds of the less likely class (n,), both classes'."""
+    values = np.empty(2 * len(odds))
+    for i in range(len(odds)):
+        likely = 1.0 / (1.0 + odds[i])
+        unlikely = odds[i] * likely if odds[i] > negligible else 0.0
+        values[2 * i] = unlikely if scores[i, 0] > 0 else likely
+        values[2 * i + 1] = likely if scores[i, 0] > 0 else unlikely
+    return values.reshape((-1, 2))

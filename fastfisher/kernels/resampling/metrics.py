@@ -79,6 +79,17 @@ def accuracies(
 
 
 @kernel
+def confusion_matrix(truth: Array, predictions: Array, weights: Array, n_classes: int) -> Array:
+    """The weight of each truth × prediction."""
+    confusion = np.zeros((n_classes, n_classes))
+    for i in range(len(truth)):
+        confusion[np.uintp(truth[i]), np.uintp(predictions[i])] += (
+            weights[i] if len(weights) else 1.0
+        )
+    return confusion
+
+
+@kernel
 def areas_by_counting(
     truth: Array, scores: Array, weights: Array, starts: Array, n_classes: int
 ) -> Array:
@@ -117,6 +128,21 @@ def areas_by_counting(
         for b in range(len(scores)):
             result[b, s] /= n_pairs
     return result
+
+
+@kernel
+def leads_of_class(
+    truth: Array, scores: Array, weights: Array, c: int, j: int, k: int
+) -> tuple[Array, Array]:
+    """For the rows of class c that have weight, class k's lead over class j, and their weights."""
+    leads, kept = np.empty(len(truth) + 1), np.empty(len(weights) + 1)
+    count, has_one_score = np.uintp(0), scores.shape[1] == 1
+    for i in range(len(truth)):
+        leads[count] = scores[i, 0] if has_one_score else scores[i, k] - scores[i, j]
+        if len(weights):
+            kept[count] = weights[i]
+        count += np.uintp((truth[i] == c) & (len(weights) == 0 or weights[i] > 0))
+    return leads[:count], kept[: count if len(weights) else np.uintp(0)]
 
 
 @kernel
