@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_selection import RFE
 
 import fastfisher as ff
 
@@ -276,3 +277,9 @@ def test_unsorted_and_duplicate_sparse_indices_are_summed():
     messy = sparse.csr_array((values.ravel(), columns, 4 * np.arange(41)), shape=(40, 3))
     assert_allclose(ff.LinearSVM().fit(messy, y).coef_, ff.LinearSVM().fit(X, y).coef_, atol=1e-8)
     assert_array_equal(messy.indices, columns)
+
+
+def test_recursive_elimination_works_where_pairs_vote():
+    X, y = blobs(9, [40, 40, 40], 2, apart=3)
+    X = np.c_[0.01 * np.sin(np.arange(120)), X]
+    assert RFE(ff.LinearSVM(), n_features_to_select=2).fit(X, y).support_.tolist() == [0, 1, 1]

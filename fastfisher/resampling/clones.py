@@ -129,7 +129,7 @@ class _Estimator(NamedTuple):
         fitted, X = self.fitted, plan.test_table(rows)
         if self.columns is not None:
             X = X[:, self.columns]
-        predictions = codes_among(self.labels, fitted.predict(X)).astype(
+        predictions: Array = codes_among(self.labels, fitted.predict(X)).astype(
             code_type(len(self.labels))
         )
         scores = probabilities = ratings = None
