@@ -12,6 +12,7 @@ SUITES = [
     "significance",
     "svm",
     "evaluation",
+    "inference",
     "selection",
     "scale",
     "grid",
