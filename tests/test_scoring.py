@@ -12,7 +12,7 @@ from sklearn import metrics, model_selection
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import fastfisher as ff
 from fastfisher.resampling.dataset import read_dataset
@@ -173,3 +173,55 @@ def test_every_order_of_a_cell_is_as_likely():
     counts = np.unique(labels, axis=0, return_counts=True)[1]
     assert len(counts) == 36
     assert stats.chisquare(counts).pvalue > 0.01
+
+
+def test_a_score_that_is_not_a_number_never_wins_and_is_never_reported():
+    X, y = blobs(4, [20, 20], 2)
+
+    def scorer(model, X, y):
+        return np.nan if model.shrinkage == 1 else -9.0
+
+    assert ff.LDACV([0.5, 1], scoring=scorer).fit(X, y, np.ones(40)).shrinkage_ == 0.5
+    with pytest.raises(ValueError, match="NaN on every fold"):
+        ff.permutation_test(ff.LDA(shrinkage=1), X, y, scoring=scorer)
+    with pytest.raises(ValueError, match="make_scorer"):
+        ff.compare({"LDA": ff.LDA()}, X, y, scoring=metrics.accuracy_score)
+
+
+@pytest.mark.filterwarnings("ignore:The least populated class")
+def test_other_scorers_stay_by_fold_where_a_fold_lacks_a_class():
+    X, y = blobs(5, [30, 30, 3], 2)
+    expected = model_selection.cross_val_score(ff.LDA(), X, y, scoring="f1_macro").mean()
+    assert_allclose(ff.compare({0: ff.LDA()}, X, y, scoring="f1_macro").scores[0], expected)
+    found = ff.compare({0: ff.LDA()}, X, y, scoring="neg_log_loss")
+    losses = [
+        metrics.log_loss(y[test], found.evaluations[0].probabilities[test], labels=[0, 1, 2])
+        for _, test in model_selection.StratifiedKFold().split(X, y)
+    ]
+    assert_allclose(found.scores[0], -np.mean(losses))
+
+
+def test_a_search_inside_one_group_splits_it_and_says_so():
+    (X, y), groups = blobs(6, [20, 20], 2), np.arange(40) // 20
+    with pytest.warns(UserWarning, match="holds one group"):
+        found = ff.evaluate(ff.LDACV(3), X, y, "loo", groups)
+    assert_allclose(found.probabilities[:20], ff.LDACV(3).fit(X[20:], y[20:]).predict_proba(X[:20]))
+
+
+def test_a_users_splitter_in_an_inner_search_gets_their_groups():
+    (X, y), names, seen = blobs(7, [20, 20], 2), list("abcd") * 10, set()
+
+    class Own:
+        def split(self, X, y, groups):
+            seen.update(groups)
+            return model_selection.LeaveOneGroupOut().split(X, y, groups)
+
+    ff.evaluate(ff.LDACV(2, Own()), X, y, "loo", names)
+    assert seen == set("abcd")
+
+
+def test_a_missing_value_is_placed_in_the_users_table_after_other_steps():
+    X, y = blobs(8, [20, 20], 2)
+    X[4, 1] = np.nan
+    with pytest.raises(ValueError, match="row 4,"):
+        ff.evaluate(make_pipeline(MinMaxScaler(), ff.LDA()), X, y)

@@ -27,9 +27,13 @@ def warn_if_below_chance(models: Iterable, dataset: Dataset, folds: Folds) -> No
 
 
 def _has_fixed_priors(model: Any) -> bool:
-    last = model.steps[-1][1] if hasattr(model, "steps") else model
-    class_weight = getattr(last, "class_weight", None)
-    return getattr(last, "priors", None) is not None or isinstance(class_weight, str)
+    for path, value in model.get_params().items():
+        name = path.rpartition("__")[2]
+        if (name == "priors" and value is not None) or (
+            name == "class_weight" and isinstance(value, str)
+        ):
+            return True
+    return False
 
 
 def read_positive(positive: Any, classes: Array) -> int | None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..resampling.dataset import read_dataset
 from ..resampling.fitter import FoldFitter
-from ..resampling.metrics import Scoring, mean_by_round, read_scoring, score
+from ..resampling.metrics import Scoring, mean_by_round, read_scoring, require_score, score
 from ..resampling.pipelines import fitters_for
 from ..resampling.plan import Outputs, Plan
 from ..resampling.run import held_out
@@ -92,9 +92,9 @@ def score_model(
 ) -> Scored:
     plan = scoring.prepare(plan._replace(outputs=Outputs.PROBABILITIES))
     results = held_out(fitters, plan)
-    return Scored(
-        summarize(plan, results, positive), mean_by_round(score(scoring, plan, results)[0]).item()
-    )
+    mean = mean_by_round(score(scoring, plan, results)[0]).item()
+    require_score(mean)
+    return Scored(summarize(plan, results, positive), mean)
 
 
 def compare(

@@ -10,7 +10,7 @@ from ..inputs.parameters import check_count
 from ..inputs.row_order import check_row_order
 from ..kernels.jit import Array
 from ..resampling.dataset import read_dataset, read_groups
-from ..resampling.metrics import read_scoring, round_scores
+from ..resampling.metrics import read_scoring, require_score, round_scores
 from ..resampling.permutations import Permutations
 from ..resampling.pipelines import fitters_for
 from ..resampling.plan import Plan
@@ -71,9 +71,10 @@ def permutation_test(
     permutations = Permutations(dataset, cv, folds, units, _seeds(random_state, count))
 
     scores = round_scores(fitters, plan, scoring)[0, :, 0]
+    require_score(scores)
     null = round_scores(fitters, plan._replace(permutations=permutations), scoring)[:, :, 0]
     peaks = np.sort(null.max(axis=1))
-    hits = count - np.searchsorted(peaks, scores - 1e-12)  # A tie to rounding is a hit.
+    hits = count - np.searchsorted(peaks, scores - 1e-12)  # A tie, or no score, is a hit.
     p_values = (1 + hits) / (1 + count)
     if over_time:
         return PermutationTest(scores, null, p_values)

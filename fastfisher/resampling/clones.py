@@ -1,10 +1,12 @@
 """Any scikit-learn classifier, refitted on each fold. All other fitters are held to this one."""
 
+import inspect
 import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn import get_config
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
@@ -40,7 +42,7 @@ class Clones(FoldFitter):
             train = plan.folds.train(f)
             columns = train if get_tags(model).input_tags.pairwise else None
             X = take_rows(plan.views.table, train)
-            dataset = plan.dataset_on(X if columns is None else X[:, columns], train)
+            dataset = plan.dataset_on(X if columns is None else _take_columns(X, columns), train)
             model, options = prepare_clone(model, dataset)
             labels = classes_for(model, plan.classes)
             return _Estimator(
@@ -50,6 +52,10 @@ class Clones(FoldFitter):
         return lambda start, stop: apply_predictors(
             plan, start, ((fit(model, f) for model in self.models) for f in range(start, stop))
         )
+
+
+def _take_columns(X: Any, columns: Array) -> Any:
+    return (X if issparse(X) else np.asarray(X))[:, columns]
 
 
 def prepare_clone(
@@ -107,7 +113,8 @@ def _give_groups(model: Any, dataset: Dataset) -> dict[str, Any]:
     if searches:
         warnings.warn(
             f"The groups cannot reach the folds of {type(model).__name__}'s `{min(searches)}`, "
-            "which may split them. Make that search a step of the pipeline.",
+            "which may split them. They reach classifiers and selectors that are the model itself "
+            "or steps of its pipeline.",
             stacklevel=2,
         )
     return options
@@ -128,7 +135,7 @@ class _Estimator(NamedTuple):
     def predict(self, plan: Plan, rows: Array) -> HeldOut:
         fitted, X = self.fitted, plan.test_table(rows)
         if self.columns is not None:
-            X = X[:, self.columns]
+            X = _take_columns(X, self.columns)
         predictions: Array = codes_among(self.labels, fitted.predict(X)).astype(
             code_type(len(self.labels))
         )
@@ -148,9 +155,12 @@ class _Estimator(NamedTuple):
         if plan.scorer is not None:
             tables = [X] if plan.test_views is None else np.split(X, plan.n_tested)
             truth = self.labels[plan.labels[0, rows]]
-            options = {"sample_weight": plan.weights[rows]} if len(plan.weights) else {}
+            is_weighted = (
+                len(plan.weights) and "sample_weight" in inspect.signature(plan.scorer).parameters
+            )
+            options = {"sample_weight": plan.weights[rows]} if is_weighted else {}
             ratings = np.repeat(
-                [plan.scorer(fitted, x, truth, **options) for x in tables], len(rows)
+                [float(plan.scorer(fitted, x, truth, **options)) for x in tables], len(rows)
             )
         return HeldOut(predictions, scores, probabilities, ratings)
 

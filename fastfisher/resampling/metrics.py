@@ -5,7 +5,7 @@ from itertools import combinations, pairwise, product
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.metrics import check_scoring, get_scorer, get_scorer_names
 
 from ..kernels.jit import Array
 from ..kernels.resampling.metrics import (
@@ -26,6 +26,7 @@ _OWN = {
     "accuracy": Outputs.PREDICTIONS,
     "balanced_accuracy": Outputs.PREDICTIONS,
     "roc_auc": Outputs.SCORES,
+    "neg_log_loss": Outputs.PROBABILITIES,  # scikit-learn's refuses a fold that lacks a class.
 }
 _MOST_ROWS_A_CLASS_TO_COUNT = 300  # With more, sorting beats comparing every pair of rows.
 _ROWS_FOR_THREADS = 50_000
@@ -62,8 +63,8 @@ def read_scoring(scoring: Any) -> Scoring:
     if not callable(scoring):
         raise ValueError(f"scoring must be a name or a scorer, not {scoring!r}.")
     is_standard = type(scoring) is type(get_scorer("accuracy"))
-    # `get_scorer` refuses a bare metric, and says how to make a scorer of it.
-    return Scoring("score", scorer=get_scorer(scoring), needs_estimator=not is_standard)
+    # `check_scoring` refuses a bare metric, and says how to make a scorer of it.
+    return Scoring("score", scorer=check_scoring(None, scoring), needs_estimator=not is_standard)
 
 
 class Spans(NamedTuple):
@@ -80,7 +81,7 @@ def scored_spans(scoring: Scoring, plan: Plan, truth: Array, weights: Array) -> 
         return Spans(folds.starts, folds.rounds)
     if len(folds) == len(folds.tests):
         return Spans(folds.starts[folds.rounds], np.arange(len(folds.rounds)))
-    if scoring.name == "accuracy":
+    if scoring.name not in ("balanced_accuracy", "roc_auc"):
         return Spans(folds.starts, folds.rounds)
     by_fold = complete_rounds(truth, weights, folds.starts, folds.rounds, len(plan.classes))
     is_edge = np.append(np.repeat(by_fold, np.diff(folds.rounds)), True)
@@ -98,6 +99,8 @@ def span_scores(
     if scoring.scorer is not None:
         flat = results.map(lambda field: field.reshape(-1, m, *field.shape[len(batches) + 1 :]))
         found = replayed_scores(scoring.scorer, flat, truth, weights, starts, classes)
+    elif scoring.name == "neg_log_loss":
+        found = _mean_log_probabilities(results, truth, weights, starts)
     elif scoring.name == "roc_auc":
         scores = _ranking_scores(results)
         found = _areas(
@@ -118,12 +121,12 @@ def score(scoring: Scoring, plan: Plan, results: HeldOut) -> tuple[Array, Spans]
 
 
 def mean_by_round(scores: Array, rounds: Array | None = None) -> Array:
-    """Along the last axis, the mean of each round's spans that have a score; chance if none has."""
+    """Along the last axis, the mean of each round's spans that have a score; NaN if none has."""
     firsts = [0] if rounds is None else rounds[:-1]
     is_scored = ~np.isnan(scores)
     counts = np.add.reduceat(is_scored, firsts, axis=-1, dtype=np.intp)
     totals = np.add.reduceat(np.where(is_scored, scores, 0), firsts, axis=-1)
-    return np.where(counts > 0, totals / np.maximum(counts, 1), 0.5)
+    return np.where(counts > 0, totals / np.maximum(counts, 1), np.nan)
 
 
 def fold_scores(
@@ -145,6 +148,23 @@ def round_scores(fitters: Sequence[FoldFitter], plan: Plan, scoring: Scoring) ->
     for views, rounds, means in run(fitters, scoring.prepare(plan), reduce):
         scores[rounds, views] = means
     return scores
+
+
+def require_score(score: Any) -> None:
+    if np.isnan(score).any():
+        raise ValueError("The scorer gives NaN on every fold, so there is no score.")
+
+
+def _mean_log_probabilities(results: HeldOut, truth: Array, weights: Array, starts: Array) -> Array:
+    if results.probabilities is None:
+        raise ValueError('scoring="neg_log_loss" needs models with predict_proba.')
+    own = results.probabilities[..., np.arange(len(truth)), truth]
+    logs = np.log(np.maximum(own, np.finfo(float).eps))  # scikit-learn's floor.
+    weights = weights if len(weights) else np.ones(len(truth))
+    with np.errstate(invalid="ignore"):
+        return np.add.reduceat(logs * weights, starts[:-1], axis=-1) / np.add.reduceat(
+            weights, starts[:-1]
+        )
 
 
 def _ranking_scores(results: HeldOut) -> Array:

@@ -115,9 +115,12 @@ class Permutations:
         are_rows_free = groups is None and self._exchange.unit_of_row is None
         if is_leave_one_out(cv) or type(cv) in _BLIND_TO_LABELS:
             return self._on_same_folds
+        # These see only each group's counts, which rows that move within groups do not change.
+        keeps_counts = groups is not None and self._exchange.unit_of_row is None
+        if keeps_counts and (is_numbered(cv) or type(cv) is splitters.StratifiedGroupKFold):
+            return self._on_same_folds
         if is_numbered(cv) or self._are_numbered():
-            keeps_counts = groups is not None and self._exchange.unit_of_row is None
-            return self._on_same_folds if keeps_counts else self._on_numbered_folds
+            return self._on_numbered_folds
         if is_splitter(cv) and type(cv) is not splitters.PredefinedSplit:
             if are_rows_free and _is_random_and_stratified(cv):
                 return self._with_their_folds

@@ -117,6 +117,7 @@ def prepared_fold(plan: Plan, f: int, steps: list) -> Plan:
         dataset, tested = dataset._replace(X=X), step.transform(tested)
     rows = np.concatenate([train, test])
     both = plan.dataset_on(_stack(read_matrix(dataset.X), read_matrix(tested)), rows)
+    _require_finite(both.X, rows)
     folds = Folds.of(len(rows), [np.arange(len(train), len(rows))]).repeated(len(plan.labels))
     return plan._replace(
         views=WholeTable(both.X),
@@ -124,6 +125,7 @@ def prepared_fold(plan: Plan, f: int, steps: list) -> Plan:
         folds=folds,
         weights=both.weights,
         groups=both.groups,
+        given_groups=both.given_groups,
     )
 
 
@@ -133,6 +135,17 @@ def _stack(top: Matrix, bottom: Matrix) -> Matrix:
         return Matrix(sparse.vstack(parts, format="csr"), top.names)
     values: Array = np.concatenate([top.dense(0, top.n), bottom.dense(0, bottom.n)])
     return Matrix(values, top.names)
+
+
+def _require_finite(matrix: Matrix, rows: Array) -> None:
+    """Here, while it is still known that the matrix's row i is X's rows[i]."""
+    if np.isfinite((matrix.data.data if matrix.sparse else matrix.data).sum()):
+        return
+    if len(bad := np.flatnonzero(~np.isfinite(matrix.data.sum(axis=1)))):
+        raise ValueError(
+            f"X contains NaN or infinity at row {rows[bad].min()}, after the pipeline's earlier "
+            "steps. Drop the row, or fill the cell, for instance with scikit-learn's SimpleImputer."
+        )
 
 
 def _ignores_labels(step: Any) -> bool:

@@ -33,6 +33,7 @@ class Plan(NamedTuple):
     folds: Folds
     weights: Array  # (n,), or empty if all are one.
     groups: Array | None = None  # (n,) Codes, for searches inside a fold.
+    given_groups: Any = None  # The same as the user gave them, for a splitter of theirs.
     outputs: Outputs = Outputs.PREDICTIONS
     test_views: ColumnSets | None = (
         None  # Each fit is tested on all these, or else on its own view.
@@ -46,7 +47,16 @@ class Plan(NamedTuple):
     ) -> "Plan":
         views = WholeTable(dataset.X) if views is None else views
         labels = dataset.codes[None]
-        return cls(views, dataset.classes, labels, folds, dataset.weights, dataset.groups, **fields)
+        return cls(
+            views,
+            dataset.classes,
+            labels,
+            folds,
+            dataset.weights,
+            dataset.groups,
+            dataset.given_groups,
+            **fields,
+        )
 
     @property
     def n_rounds(self) -> int:
@@ -97,8 +107,12 @@ class Plan(NamedTuple):
     def dataset_on(self, X: Any, rows: Array) -> Dataset:
         """The labels, weights and groups of those rows, with the X that goes with them."""
         weights = self.weights[rows] if len(self.weights) else self.weights
-        groups = None if self.groups is None else self.groups[rows]
-        return Dataset(X, self.classes, self.labels[0, rows], weights, groups)
+        dataset = Dataset(X, self.classes, self.labels[0, rows], weights)
+        if self.groups is None:
+            return dataset
+        return dataset._replace(
+            groups=self.groups[rows], given_groups=take_rows(self.given_groups, rows)
+        )
 
     def test_table(self, rows: Array) -> Any:
         """Those rows in each view that is tested, end to end, for any library's model."""

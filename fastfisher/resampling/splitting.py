@@ -67,9 +67,16 @@ def inner_folds(cv: Any, dataset: Dataset) -> Folds:
     """For a search inside a training fold, which may have fewer groups than it wants folds."""
     if dataset.groups is not None:
         distinct, groups = np.unique(dataset.groups, return_inverse=True)
-        dataset = dataset._replace(groups=groups, given_groups=dataset.groups)
+        if len(distinct) == 1 and (is_numbered(cv) or is_leave_one_out(cv)):
+            warnings.warn(
+                "A training fold holds one group, so the search inside it splits that group. The "
+                "outer scores are sound, but its choice may suit that group alone.",
+                stacklevel=2,
+            )
+            return read_folds(cv, dataset._replace(groups=None))
+        dataset = dataset._replace(groups=groups)
         if is_numbered(cv):
-            cv = min(5 if cv is None else cv, max(len(distinct), 2))
+            cv = min(5 if cv is None else cv, len(distinct))
     return read_folds(cv, dataset)
 
 

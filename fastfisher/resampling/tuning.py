@@ -17,7 +17,7 @@ from .splitting import inner_folds, is_from_scikit_learn, is_leave_one_out, is_n
 def best_candidates(scores: Array, preference: Array) -> Array:
     """From scores of (..., candidates, spans), the number of the best. On a tie, that with the
     highest `preference`."""
-    means = mean_by_round(scores)[..., 0]
+    means = np.nan_to_num(mean_by_round(scores)[..., 0], nan=-np.inf)
     is_best = means >= means.max(axis=-1, keepdims=True) - 1e-12
     return np.where(is_best, preference, -np.inf).argmax(axis=-1)
 
@@ -43,6 +43,8 @@ class Tuned(FoldFitter):
         cv = self.cv
         if not (is_numbered(cv) or is_leave_one_out(cv) or is_from_scikit_learn(cv)):
             return None  # The folds might depend on the view.
+        if self.scoring.scorer is not None:
+            return None  # It must see only the classes that a training fold has.
         return Workload(1e5 if len(plan.views) > 1 else 1e9, batched=True)
 
     def start(self, plan: Plan) -> FitFolds:

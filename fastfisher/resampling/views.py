@@ -118,4 +118,6 @@ def take_rows(X: Any, rows: Array) -> Any:
     """Those rows of any table, as the same kind of table."""
     if isinstance(X, Matrix) or is_arrow(X):
         return X.take(rows)
-    return [X[i] for i in rows] if isinstance(X, list | tuple) else getattr(X, "iloc", X)[rows]
+    return (
+        [X[i] for i in rows] if isinstance(X, list | tuple | range) else getattr(X, "iloc", X)[rows]
+    )
