@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import fastfisher as ff
+from fastfisher.evaluation.uncertainty import difference_p_value, error_interval
 from fastfisher.resampling.dataset import read_dataset
 from fastfisher.resampling.permutations import Permutations
 from fastfisher.resampling.splitting import read_folds
@@ -225,3 +226,15 @@ def test_a_missing_value_is_placed_in_the_users_table_after_other_steps():
     X[4, 1] = np.nan
     with pytest.raises(ValueError, match="row 4,"):
         ff.evaluate(make_pipeline(MinMaxScaler(), ff.LDA()), X, y)
+
+
+def test_a_few_large_groups_do_not_pass_for_many():
+    rng, sizes = np.random.default_rng(0), np.r_[100, 100, np.full(18, 5)]
+    groups, covered, alarms = np.repeat(np.arange(20), sizes), 0, 0
+    for _ in range(1000):
+        first, second = (rng.random((2, 20)) < 0.5)[:, groups]
+        low, high = error_interval(first, groups)
+        covered += low <= 0.5 <= high
+        alarms += difference_p_value(first, second, groups) < 0.05
+    assert covered >= 950
+    assert alarms <= 50

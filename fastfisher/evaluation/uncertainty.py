@@ -14,8 +14,8 @@ def error_interval(is_wrong: Array, groups: Array | None) -> tuple[float, float]
     """Wilson's 95% interval. With groups, for as many rows as would vary as the groups do."""
     n, rate, z = float(len(is_wrong)), float(is_wrong.mean()), float(ndtri(0.975))
     if groups is not None:
-        n_groups, variance = int(groups.max()) + 1, _variance_of_mean(is_wrong, groups)
-        z = float(stdtrit(n_groups - 1, 0.975))
+        n_groups, variance = _effective_count(groups), _variance_of_mean(is_wrong, groups)
+        z = float(stdtrit(max(n_groups - 1, 1), 0.975))
         n = min(n, rate * (1 - rate) / variance) if variance > 0 else n_groups
     middle = rate * n + z * z / 2
     reach = z * (n * rate * (1 - rate) + z * z / 4) ** 0.5
@@ -29,14 +29,23 @@ def difference_p_value(is_wrong: Array, other_is_wrong: Array, groups: Array | N
     p_value = min(1.0, 2 * float(bdtr(min(worse, better), worse + better, 0.5)))
     if groups is None:
         return p_value
-    n_groups, variance = int(groups.max()) + 1, _variance_of_mean(differences, groups)
+    n_groups, variance = _effective_count(groups), _variance_of_mean(differences, groups)
     if variance == 0:  # All groups agree, so only their signs tell.
         return max(p_value, 2.0 ** (1 - n_groups))
-    return max(p_value, 2 * float(stdtr(n_groups - 1, -abs(differences.mean()) / variance**0.5)))
+    return max(
+        p_value, 2 * float(stdtr(max(n_groups - 1, 1), -abs(differences.mean()) / variance**0.5))
+    )
+
+
+def _effective_count(groups: Array) -> float:
+    """The number of equal groups that would weigh as these do."""
+    sizes = np.bincount(groups).astype(float)
+    return float(sizes.sum() ** 2 / (sizes @ sizes))
 
 
 def _variance_of_mean(values: Array, groups: Array) -> float:
     sizes = np.bincount(groups)
     residuals = (np.bincount(groups, values) - values.mean() * sizes) / len(values)
-    variance = _DEPENDENCE * float(residuals @ residuals) * len(sizes) / max(len(sizes) - 1, 1)
+    # A large group pulls the mean towards itself, which shrinks its residual.
+    variance = _DEPENDENCE * float(np.sum(residuals**2 / np.maximum(1 - sizes / len(values), 1e-9)))
     return variance if variance > 1e-24 else 0.0
