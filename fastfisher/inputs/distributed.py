@@ -160,22 +160,38 @@ def _sum_present(*parts: Any) -> Any:
     return sum(present[1:], present[0]) if present else None
 
 
-def sum_over_blocks(function: Callable, X: Any, y: Any, sample_weight: Any) -> Any:
-    """The sum of function(matrix, y, weights) over the blocks, by a tree of merges."""
+def over_blocks(
+    function_for: Callable[[int], Callable], X: Any, y: Any, sample_weight: Any
+) -> list:
+    """For each block, lazily, function_for(its number)(matrix, y, weights); None if it is empty."""
     check_row_order(X=X, y=y, sample_weight=sample_weight)
     X = _whole_rows(X)
     columns = _aligned_blocks(X, y, "y"), _aligned_blocks(X, sample_weight, "sample_weight")
     task = dask.delayed(_on_block, pure=False)
-    merge = dask.delayed(_sum_present, pure=False)
-    parts = [
-        task(function, number, *arguments)
+    return [
+        task(function_for(number), number, *arguments)
         for number, arguments in enumerate(zip(_first_rows(X), _blocks(X), *columns, strict=True))
     ]
+
+
+def label_blocks(X: Any, y: Any) -> list:
+    """The lazy blocks of y that go with X's."""
+    return _aligned_blocks(_whole_rows(X), y, "y")
+
+
+def sum_parts(parts: list) -> Any:
+    """The sum of lazy parts, by a tree of merges."""
+    merge = dask.delayed(_sum_present, pure=False)
     while len(parts) > 1:
         parts = [merge(*parts[k : k + _FAN_IN]) for k in range(0, len(parts), _FAN_IN)]
     if (total := parts[0].compute()) is None:
         raise ValueError("X has no rows: 0 sample(s) while a minimum of 1 is required.")
     return total
+
+
+def sum_over_blocks(function: Callable, X: Any, y: Any, sample_weight: Any) -> Any:
+    """The sum of function(matrix, y, weights) over the blocks."""
+    return sum_parts(over_blocks(lambda _: function, X, y, sample_weight))
 
 
 def example_row(X: Any) -> Matrix:

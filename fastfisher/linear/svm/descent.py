@@ -9,9 +9,9 @@ from ...kernels.jit import Array
 from ...kernels.linear.rows import SCALE
 from ...kernels.svm.descent import BETA, CURVATURE, WEIGHT, DescentGoal, descend
 from ..budget import Budget
-from ..row_space import RowSpace
+from ..row_space import RowSpace, in_row_space
 from .problem import NormRequest, Point, Problem
-from .steps import first_sigma, iterate
+from .steps import MOST_FOR_HESSIAN, first_sigma, iterate
 
 _INTERCEPT_SHARE = 0.03  # Of the mean squared row. More would slow the other weights down.
 _ROUND = 40  # Visits a row between checks of the gap, at most.
@@ -113,3 +113,22 @@ def _solve_block(
     start.sigma = first_sigma(reduced, 5.0)
     iterate(reduced, start, 1e-10, Budget(200, budget.stop))
     return start.beta - beta
+
+
+def descent_passes(problem: Problem, solver: str, is_small: bool) -> float:
+    """How many visits a row coordinate descent gets before Newton takes over."""
+    if solver != "auto":
+        return 0 if solver == "newton" else 1000
+    matrix = problem.design.matrix
+    cells = problem.design.row_cells
+    n, d = matrix.n, matrix.d
+    if is_small and (d <= 128 or not matrix.sparse):
+        return 0
+    if d > MOST_FOR_HESSIAN and not in_row_space(n, d):
+        return 3000
+    # Nanoseconds, roughly, for one of descent's passes and for the whole of Newton's work.
+    one_pass = n * (10 + cells * (1.2 if matrix.sparse else 0.3))
+    products = n * cells * min(n, cells) * (0.5 if matrix.sparse else 0.02)
+    steps = 8 if problem.squared else 50
+    passes = (steps * (min(n, d) ** 3 / 200 + one_pass / 8) + products) / one_pass
+    return passes if passes > 120 else 0

@@ -8,11 +8,9 @@ from ...kernels.jit import Array
 from ...kernels.svm.certificate import intercept_range
 from ..budget import UNLIMITED, Budget
 from ..design import inner
-from ..row_space import in_row_space
-from .descent import solve_descent
+from .descent import descent_passes, solve_descent
 from .newton import solve_newton
 from .problem import EXACT, Point, Problem
-from .steps import MOST_FOR_HESSIAN
 
 # Problems this small are solved to rounding.
 _FEW_ROWS = 1000
@@ -49,7 +47,7 @@ def solve(
 
     # Only Newton can end exact, or prove that there is no hard margin.
     descent_only = solver == "cd" and not is_small and problem.C < np.inf
-    passes = _descent_passes(problem, solver, is_small)
+    passes = descent_passes(problem, solver, is_small)
     if passes and (point is None or point.gap > tol):
         if descent_only:
             passes = _MOST_PASSES if budget.max_iter >= UNLIMITED else 2 * budget.max_iter
@@ -98,25 +96,6 @@ def _is_unique(problem: Problem, point: Point, w_norm: float) -> bool:
     # The hinge has a range of optimal intercepts, unless a multiplier is well inside its bounds.
     least = _WELL_INSIDE * point.beta.max()
     return bool(((point.beta > least) & (point.beta < problem.C - least)).any())
-
-
-def _descent_passes(problem: Problem, solver: str, is_small: bool) -> float:
-    """How many visits a row coordinate descent gets before Newton takes over."""
-    if solver != "auto":
-        return 0 if solver == "newton" else 1000
-    matrix = problem.design.matrix
-    cells = problem.design.row_cells
-    n, d = matrix.n, matrix.d
-    if is_small and (d <= 128 or not matrix.sparse):
-        return 0
-    if d > MOST_FOR_HESSIAN and not in_row_space(n, d):
-        return 3000
-    # Nanoseconds, roughly, for one of descent's passes and for the whole of Newton's work.
-    one_pass = n * (10 + cells * (1.2 if matrix.sparse else 0.3))
-    products = n * cells * min(n, cells) * (0.5 if matrix.sparse else 0.02)
-    steps = 8 if problem.squared else 50
-    passes = (steps * (min(n, d) ** 3 / 200 + one_pass / 8) + products) / one_pass
-    return passes if passes > 120 else 0
 
 
 def _is_no_better_than_zero(problem: Problem, point: Point) -> bool:
