@@ -94,21 +94,19 @@ class Classifier(ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows, or of their weight, that `predict` gets right."""
-        y, sample_weight = (c.compute() if is_dask(c) else c for c in (y, sample_weight))
-        check_row_order(X=X, y=y, sample_weight=sample_weight)
+        self._require_fitted()
         if is_dask(X):
-            from .inputs.distributed import check_indexes
+            from .inputs.distributed import sum_over_blocks
 
-            check_indexes(X, y, "y")
-            check_indexes(X, sample_weight, "sample_weight")
-        predictions = np.asarray(self.predict(X))
-        labels, codes = encode_labels(y)
-        check_lengths(len(predictions), len(codes))
-        union_of_classes(self.classes_, labels)  # Text against numbers would only score zero.
-        right, weights = predictions == labels[codes], read_weights(sample_weight, len(codes))
-        if len(weights) and not weights.any():
+            count = partial(_tally_block, self._rule, self._classes)
+            hits, total = sum_over_blocks(count, self._read_lazily(X), y, sample_weight)
+        else:
+            y, sample_weight = (c.compute() if is_dask(c) else c for c in (y, sample_weight))
+            check_row_order(X=X, y=y, sample_weight=sample_weight)
+            hits, total = _tally(self.predict(X), self._classes, y, sample_weight)
+        if total == 0:
             raise ValueError("Every sample weight is zero, so there is nothing to score.")
-        return float(np.average(right, weights=weights if len(weights) else None))
+        return float(hits / total)
 
     def _apply(self, rule: Rule, finish: Callable[[Array], Array], X: Any) -> Array:
         """finish(scores), a block of rows at a time, or lazily for a Dask collection."""
@@ -127,6 +125,23 @@ def apply_rule(rule: Rule, finish: Callable[[Array], Array], matrix: Matrix) -> 
         return finish(rule.scores(matrix, 0, 1))
     spans = matrix.spans(rule.cost(matrix), rule.width)
     return matrix.collect(lambda start, stop: finish(rule.scores(matrix, start, stop)), spans)
+
+
+def _tally(predictions: Array, classes: Array, y: Any, sample_weight: Any) -> Array:
+    """The weight of the rows that are right, and of all."""
+    labels, codes = encode_labels(y)
+    check_lengths(len(predictions), len(codes))
+    union_of_classes(classes, labels)  # Text against numbers would only score zero.
+    is_right, weights = predictions == labels[codes], read_weights(sample_weight, len(codes))
+    if len(weights):
+        return np.array([weights[is_right].sum(), weights.sum()])
+    return np.array([np.count_nonzero(is_right), len(is_right)])
+
+
+def _tally_block(rule: Rule, classes: Array, matrix: Matrix, y: Any, sample_weight: Any) -> Array:
+    return _tally(
+        apply_rule(rule, partial(_best_labels, classes), matrix), classes, y, sample_weight
+    )
 
 
 def _best_labels(classes: Array, scores: Array) -> Array:

@@ -92,7 +92,7 @@ def assert_equal_to(results, expected, atol):
 
 def only(kind, model, dataset):
     """With no spare fitter, one that declines the plan or fails a fit is an error."""
-    [fitter] = [fitter for fitter in fitters_for(model, dataset) if type(fitter) is kind]
+    [fitter] = [fitter for fitter in fitters_for(model, dataset.classes) if type(fitter) is kind]
     return [fitter]
 
 
@@ -253,7 +253,9 @@ def test_a_fitter_that_cannot_do_a_fit_is_an_error_alone_and_repaired_with_the_n
 )
 def test_the_choice_of_fitter(model, shape, cv, kind):
     dataset = read_dataset(np.zeros(shape), np.arange(shape[0]) % 2)
-    fitter = run.choose(fitters_for(model, dataset), Plan.of(dataset, read_folds(cv, dataset)))[0]
+    fitter = run.choose(
+        fitters_for(model, dataset.classes), Plan.of(dataset, read_folds(cv, dataset))
+    )[0]
     assert type(fitter) is kind
 
 

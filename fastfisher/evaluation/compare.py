@@ -116,7 +116,7 @@ def compare(
     if not models:
         raise ValueError("models is empty, so there is nothing to compare.")
     dataset, scoring = read_dataset(X, y, None, groups), read_scoring(scoring)
-    fitters = {name: fitters_for(model, dataset) for name, model in models.items()}
+    fitters = {name: fitters_for(model, dataset.classes) for name, model in models.items()}
     plan, code = Plan.of(dataset, read_folds(cv, dataset)), read_positive(positive, dataset.classes)
     warn_if_below_chance(models.values(), dataset, plan.folds)
     results = {name: score_model(own, plan, scoring, code) for name, own in fitters.items()}

@@ -81,7 +81,7 @@ def decode(
     times. Pooled folds count as one. `cv`, `groups` and `scoring` are as in `compare`.
     """
     dataset, scoring = read_dataset(X, y, None, groups), read_scoring(scoring)
-    fitters, folds = fitters_for(model, dataset), read_folds(cv, dataset)
+    fitters, folds = fitters_for(model, dataset.classes), read_folds(cv, dataset)
     times = read_times(dataset.X, fitters)
     warn_if_below_chance([model], dataset, folds)
     if not check_flag("generalize", generalize):
@@ -106,7 +106,7 @@ def searchlight(
     `neighbors` is a sparse matrix of centres × features, non-zero where a feature belongs.
     """
     dataset, scoring = read_dataset(X, y, None, groups), read_scoring(scoring)
-    fitters, folds = fitters_for(model, dataset), read_folds(cv, dataset)
+    fitters, folds = fitters_for(model, dataset.classes), read_folds(cv, dataset)
     spheres = _read_spheres(dataset.X, neighbors, fitters)
     warn_if_below_chance([model], dataset, folds)
     return fold_scores(fitters, Plan.of(dataset, folds, spheres), scoring)[:, 0, 0].T

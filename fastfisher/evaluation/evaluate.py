@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..inputs.arrays import is_dask
 from ..inputs.training import NO_WEIGHTS
 from ..kernels.jit import Array
 from ..kernels.resampling.metrics import confusion_matrix
@@ -106,25 +107,50 @@ def evaluate(
         Used in fitting, and in the rates and scores.
     positive : a label, optional
         The class that sensitivity is for. For two classes, the second by default.
+
+    On a Dask collection it takes the discriminants and a number of folds, and gives no `roc_auc`
+    and nothing by row.
     """
+    if is_dask(X):
+        return _evaluate_lazily(model, X, y, cv, groups, sample_weight, positive)
     dataset = read_dataset(X, y, sample_weight, groups)
-    fitters, code = fitters_for(model, dataset), read_positive(positive, dataset.classes)
+    fitters, code = (
+        fitters_for(model, dataset.classes, sample_weight is not None),
+        read_positive(positive, dataset.classes),
+    )
     plan = Plan.of(dataset, read_folds(cv, dataset), outputs=Outputs.PROBABILITIES)
     warn_if_below_chance([model], dataset, plan.folds)
     return summarize(plan, held_out(fitters, plan), code)
 
 
+def _evaluate_lazily(
+    model: Any, X: Any, y: Any, cv: Any, groups: Any, sample_weight: Any, positive: Any
+) -> Evaluation:
+    from .distributed import held_out_confusions
+
+    classes, counts, weights = held_out_confusions(model, X, y, cv, groups, sample_weight)
+    with np.errstate(invalid="ignore"):  # A fold without weight has no accuracy.
+        by_fold = weights.trace(axis1=1, axis2=2) / weights.sum(axis=(1, 2))
+    rates = _rates(
+        classes, counts.sum(axis=0), weights.sum(axis=0), read_positive(positive, classes)
+    )
+    return Evaluation(classes=classes, fold_accuracy=by_fold, **rates)
+
+
 def summarize(plan: Plan, results: HeldOut, positive: int | None) -> Evaluation:
     """For a plan of one view and one round."""
     tests = results.at((0, 0, 0)), plan.truth(), plan.test_weights()
-    parts = [partial(_in_row_order, plan, tests[0]), partial(_rates, plan, *tests, positive)]
+    parts = [
+        partial(_in_row_order, plan, tests[0]),
+        partial(_counts_and_rates, plan, *tests, positive),
+    ]
     by_row, rates = (
         run_all(call, parts) if len(plan.folds.tests) > _ROWS_FOR_THREADS else map(call, parts)
     )
     return Evaluation(classes=plan.classes, roc_auc=_area(plan, *tests), **by_row, **rates)
 
 
-def _rates(
+def _counts_and_rates(
     plan: Plan, results: HeldOut, truth: Array, weights: Array, positive: int | None
 ) -> dict[str, Any]:
     n_classes = len(plan.classes)
@@ -134,22 +160,25 @@ def _rates(
         if len(weights)
         else weighted
     )
+    by_fold = span_scores(ACCURACY, results, truth, weights, plan.folds.starts, plan.classes)
+    return {"fold_accuracy": by_fold} | _rates(plan.classes, counts, weighted, positive)
+
+
+def _rates(classes: Array, counts: Array, weighted: Array, positive: int | None) -> dict[str, Any]:
+    """From the confusion matrix, as counts and weighted."""
     confusion = counts.astype(np.intp)
     hits, totals = weighted.diagonal(), weighted.sum(axis=1)
     if not (total := totals.sum()):
         raise ValueError("Every test row has a weight of zero, so there is nothing to score.")
     recalls = hits[totals > 0] / totals[totals > 0]
     rates = {
-        "errors": len(truth) - int(confusion.trace()),
+        "errors": int(confusion.sum() - confusion.trace()),
         "error_rate": float((totals - hits).sum() / total),
         "balanced_accuracy": float(recalls.sum()) / len(recalls),
         "confusion": confusion,
-        "fold_accuracy": span_scores(
-            ACCURACY, results, truth, weights, plan.folds.starts, plan.classes
-        ),
     }
     if positive is not None:
-        rates["positive"] = plan.classes.tolist()[positive]
+        rates["positive"] = classes.tolist()[positive]
         if 0 < totals[positive] < total:
             false_alarms = weighted[:, positive].sum() - hits[positive]
             rates["sensitivity"] = float(hits[positive] / totals[positive])

@@ -62,7 +62,7 @@ def permutation_test(
     """
     count = check_count("n_permutations", n_permutations)
     dataset, scoring = read_dataset(X, y, None, groups), read_scoring(scoring)
-    fitters, folds = fitters_for(model, dataset), read_folds(cv, dataset)
+    fitters, folds = fitters_for(model, dataset.classes), read_folds(cv, dataset)
     over_time = getattr(dataset.X, "ndim", 0) == 3
     plan = Plan.of(dataset, folds, read_times(dataset.X, fitters) if over_time else None)
     require_memory(2 * count * len(plan.views), "null_scores", "Ask for fewer permutations.")

@@ -13,7 +13,6 @@ from ..inputs.labels import classes_for
 from ..inputs.matrix import Matrix, read_matrix
 from ..kernels.jit import Array
 from .clones import SLOWEST, Clones, is_routed, prepare_clone
-from .dataset import Dataset
 from .fitter import FitFolds, Fits, FoldFitter, Workload, is_built_in
 from .folds import Folds
 from .held_out import TEST_ROWS, HeldOut
@@ -32,7 +31,7 @@ _UNSUPERVISED = {
 }
 
 
-def fitters_for(model: Any, dataset: Dataset) -> list[FoldFitter]:
+def fitters_for(model: Any, classes: Array, is_weighted: bool = False) -> list[FoldFitter]:
     """The model's own fitters, for as many of a pipeline's last steps as they cover; and clones."""
     if (
         isinstance(model, type)
@@ -43,10 +42,10 @@ def fitters_for(model: Any, dataset: Dataset) -> list[FoldFitter]:
     *steps, last = _steps(model)
     is_custom = "fold_fitters" in vars(type(last))
     # Under metadata routing, only a pipeline itself knows which steps get the weights.
-    is_opaque = bool(steps) and len(dataset.weights) > 0 and is_routed()
+    is_opaque = bool(steps) and is_weighted and is_routed()
     if hasattr(last, "fold_fitters") and (is_built_in(last) or is_custom) and not is_opaque:
         for first in range(len(steps) + 1):
-            if fitters := last.fold_fitters(dataset.classes, steps[first:]):
+            if fitters := last.fold_fitters(classes, steps[first:]):
                 if first:
                     rest = make_pipeline(*steps[first:], last)
                     fitters = [Prepared(steps[:first], [*fitters, Clones([rest])])]

@@ -49,10 +49,9 @@ def read_folds(cv: Any, dataset: Dataset) -> Folds:
             return Folds(n, np.arange(n), np.arange(n + 1))
         return Folds(n, *group_by_code(groups, n_units))
     if is_numbered(cv):
-        count = 5 if cv is None else check_count("cv", cv, 2)
-        if count > n_units:
-            units = f"{n} rows (n_samples={n})" if groups is None else f"{n_units} groups"
-            raise ValueError(f"cv asks for {count} folds, but there are only {units}.")
+        count = read_fold_count(
+            cv, n_units, f"rows (n_samples={n})" if groups is None else "groups"
+        )
         return numbered_folds(count, dataset.codes[None], len(dataset.classes), groups)
     if isinstance(cv, str) or not (is_splitter(cv) or isinstance(cv, Iterable)):
         raise (ValueError if isinstance(cv, str) else TypeError)(
@@ -61,6 +60,13 @@ def read_folds(cv: Any, dataset: Dataset) -> Folds:
     folds = split_by(cv, dataset) if is_splitter(cv) else _from_pairs(cv, n)
     _warn_of_leaks(folds, groups)
     return folds
+
+
+def read_fold_count(cv: Any, n_units: int, units: str) -> int:
+    count = 5 if cv is None else check_count("cv", cv, 2)
+    if count > n_units:
+        raise ValueError(f"cv asks for {count} folds, but there are only {n_units} {units}.")
+    return count
 
 
 def inner_folds(cv: Any, dataset: Dataset) -> Folds:

@@ -201,7 +201,7 @@ def study(X: Any, y: Any, X_new: Any = None, cv: Any = None) -> Study:
         if isinstance(model, LinearSVM) and len(data.classes) > _MOST_CLASSES_FOR_SVM:
             raise ValueError(f"It is not tried on more than {_MOST_CLASSES_FOR_SVM} classes.")
         return score_model(
-            fitters_for(model.fit(matrix, labels), dataset), plan, ACCURACY, positive
+            fitters_for(model.fit(matrix, labels), dataset.classes), plan, ACCURACY, positive
         )
 
     models, results = _candidates(len(data.classes)), {}

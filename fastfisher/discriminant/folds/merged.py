@@ -5,7 +5,7 @@ from functools import reduce
 
 from ...kernels.jit import Array
 from ...parallel import run_all
-from ...resampling.fitter import FitFolds, FoldFitter, Predictor, Workload, apply_predictors
+from ...resampling.fitter import FitFolds, FoldFitter, RulePredictor, Workload, apply_predictors
 from ...resampling.plan import Outputs, Plan
 from ...statistics.gather import Form, gather
 from ...statistics.stats import ClassStats
@@ -23,7 +23,7 @@ class Merged(FoldFitter):
     def __init__(
         self,
         form: Form,
-        fit: Callable[[ClassStats, Outputs], Sequence[Predictor]],
+        fit: Callable[[ClassStats, Outputs], Sequence[RulePredictor]],
         n_candidates: int = 1,
     ) -> None:
         self.form, self.fit, self.n_candidates = form, fit, n_candidates

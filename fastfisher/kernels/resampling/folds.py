@@ -1,8 +1,16 @@
 """Dealing rows into folds, checking given folds, and shuffling labels."""
 
+from typing import Any
+
 import numpy as np
 
-from ..jit import Array, kernel, strict_kernel
+from ..jit import Array, inlined, kernel, strict_kernel
+
+
+@inlined
+def share_of_fold(count: Any, n_before: Any, fold: Any, n_folds: int) -> Any:
+    """How many of `count` cards go to that fold, when `n_before` have been dealt round already."""
+    return (count - (fold - n_before) % n_folds + n_folds - 1) // n_folds
 
 
 @kernel
@@ -15,7 +23,7 @@ def stratified_tests(labels: Array, n_classes: int, n_folds: int) -> tuple[Array
     n_rounds, n = labels.shape
     tests, starts = np.empty(n_rounds * n, np.intp), np.zeros(n_rounds * n_folds + 1, np.intp)
     for f in range(n_rounds * n_folds):
-        starts[f + 1] = starts[f] + (n - f % n_folds + n_folds - 1) // n_folds
+        starts[f + 1] = starts[f] + share_of_fold(n, 0, f, n_folds)
     for r in range(n_rounds):
         counts = np.zeros(n_classes, np.intp)
         for i in range(n):
@@ -30,7 +38,7 @@ def stratified_tests(labels: Array, n_classes: int, n_folds: int) -> tuple[Array
                     first_card[k] = n_dealt
                     n_dealt += counts[k]
                 fold[k] += 1
-                room[k] = (counts[k] - (fold[k] - first_card[k]) % n_folds + n_folds - 1) // n_folds
+                room[k] = share_of_fold(counts[k], first_card[k], fold[k], n_folds)
             own = np.uintp(fold[k])
             tests[np.uintp(ends[own])] = i
             ends[own] += 1
