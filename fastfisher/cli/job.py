@@ -111,7 +111,8 @@ def _describe(cases: Cases, labels: np.ndarray, n_new: int) -> list[str]:
         )
 
     def listed(items: list[str]) -> str:
-        return ", ".join(items[:40]) + f", and {len(items) - 40:,} more" * (len(items) > 40)
+        more = f", and {len(items) - 40:,} more" if len(items) > 40 else ""
+        return ", ".join(items[:40]) + more
 
     tally = [f"{name} ({count:,})" for name, count in zip(classes, np.bincount(codes), strict=True)]
     lines = [

@@ -61,7 +61,9 @@ def _check_n_axes(n_axes: int, stats: ClassStats) -> None:
         )
 
 
-def whiten_rows(whitening: Whitening, centre: Array, matrix: Matrix, span: tuple) -> Array:
+def whiten_rows(
+    whitening: Whitening, centre: Array, matrix: Matrix, span: tuple[int, int]
+) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
         white = whitening.whiten(matrix.dense(*span) - centre)
     if not (np.abs(white) < 1e150).all():

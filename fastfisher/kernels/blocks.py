@@ -113,7 +113,13 @@ def scale_row(A: Array, i: int, factor: float, width: int) -> None:
 
 @helper
 def add_tiles(
-    C: Array, sign: float, A: Array, B: Array, depth: int, rows: tuple, columns: tuple
+    C: Array,
+    sign: float,
+    A: Array,
+    B: Array,
+    depth: int,
+    rows: tuple[int, int],
+    columns: tuple[int, int],
 ) -> None:
     """C[rows, columns] += sign * A[rows, :depth] @ B[:depth, columns].
 

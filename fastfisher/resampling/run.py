@@ -70,7 +70,7 @@ class _Run:
         self.fitter, self.workload = choose(fitters, plan)
         self.spares = [fitter for fitter in fitters if fitter is not self.fitter]
         n_classes = len(plan.classes)
-        row_cells = self.fitter.n_candidates * plan.n_tested * (n_classes if n_classes > 2 else 2)
+        row_cells = self.fitter.n_candidates * plan.n_tested * n_classes
         fold_cells = row_cells * len(plan.folds.tests) / len(plan.folds)
         if plan.folds.trains is not None:
             fold_cells += plan.folds.n_train
@@ -78,6 +78,8 @@ class _Run:
             int(min(_CHUNK_NANOSECONDS / self.workload.nanoseconds, _CHUNK_CELLS / fold_cells)),
             self.workload.least_folds,
         )
+        # Each chunk costs Python's time, so only a quarter of a fit's counts towards more.
+        self.to_share = self.workload.nanoseconds / 4 if self.workload.threaded else 0.0
 
     def pieces(self) -> Iterator[Piece]:
         plan = self.plan
@@ -101,7 +103,7 @@ class _Run:
         """Chunks of several views and rounds, each with all its folds."""
         plan, n_views = self.plan, len(self.plan.views)
         most = self.most_folds // n_folds
-        nanoseconds = n_folds * self.workload.nanoseconds / 4 * self.workload.threaded
+        nanoseconds = n_folds * self.to_share
         round_spans = split(plan.n_rounds, max(most // n_views, min(most, 8)), nanoseconds)
         most_views = most // round_spans[0][1]
         if n_views > 1:
@@ -133,8 +135,7 @@ class _Run:
         """One view in one round."""
         fit_folds, n_folds, spans = self._start(plan), len(plan.folds), []
         if fit_folds is not None and n_folds > self.workload.least_folds:
-            nanoseconds = self.workload.nanoseconds / 4 * self.workload.threaded
-            spans = split(n_folds, self.most_folds, nanoseconds)
+            spans = split(n_folds, self.most_folds, self.to_share)
         if len(spans) <= 1:
             results = self._fit(plan, fit_folds, (0, n_folds))
             self.progress.advance(n_folds)

@@ -95,7 +95,8 @@ class Study(Printable):
             tally = ", ".join(
                 f"{count:,} as {label}" for label, count in zip(labels[:12], counts, strict=False)
             )
-            tally += ", …" * (len(labels) > 12)
+            if len(labels) > 12:
+                tally += ", …"
             lines.append(
                 f"Of {counts.sum():,} new cases, {best} classifies {tally}. "
                 f"The models disagree on {self.disagree.sum():,}. Cases that resemble no class: "
@@ -126,9 +127,8 @@ class Study(Printable):
         heading, names = self.row_names or ("row", range(len(self.disagree)))
         rows = []
         for i in range(min(len(names), 100)):
-            marks = ["models disagree"] * int(self.disagree[i]) + ["resembles no class"] * int(
-                self.atypical[i]
-            )
+            flags = {"models disagree": self.disagree[i], "resembles no class": self.atypical[i]}
+            marks = [mark for mark, is_set in flags.items() if is_set]
             rows.append(
                 [str(names[i]), *(str(p[i]) for p in self.predictions.values()), "; ".join(marks)]
             )
@@ -223,6 +223,7 @@ def study(X: Any, y: Any, X_new: Any = None, cv: Any = None) -> Study:
     )
     if new is not None:
         found.predictions = {name: model.predict(new) for name, model in models.items()}
-        answers = np.array(list(found.predictions.values()))
-        found.disagree, found.atypical = (answers != answers[0]).any(axis=0), atypical
+        by_model = np.array(list(found.predictions.values()))
+        found.disagree = (by_model != by_model[0]).any(axis=0)
+        found.atypical = atypical
     return found
