@@ -1,9 +1,6 @@
 """A fit at one C: the two-class problems, solved side by side, and the rule that they make."""
 
-from typing import NamedTuple
-
 import numpy as np
-from scipy.sparse import csr_array
 
 from ...inputs.matrix import raise_out_of_range
 from ...inputs.memory import require_memory
@@ -12,54 +9,18 @@ from ...kernels.linear.rows import CENTRE
 from ...parallel import interruptible, run_all
 from ...rules import LOWEST, LinearRule
 from ..budget import UNLIMITED, Budget, new_stop_flag
+from .batches import Batches
 from .problem import Point, Problem
+from .results import Fit, Results, Start
 from .separability import NotSeparableError, Overlap
 from .solver import Solution, solve
 from .training import Contrast, Training
 from .votes import VoteRule
 
+__all__ = ["Fit", "Start", "fit_svm"]
+
 _WORTH_THREADS = 20_000  # Cells a problem. Below, Python's share is too large for threads to help.
 _NO_ROWS, _NO_VALUES = np.empty(0, np.intp), np.empty(0)
-
-
-class Fit(NamedTuple):
-    """P two-class problems, solved."""
-
-    rule: LinearRule | VoteRule
-    C: float
-    multi_class: str
-    means: Array  # (K, d)
-    n_rows: int
-    support: Array  # The rows that any problem rests on.
-    duals: Array | csr_array  # αy, (P, len(support)). Sparse where pairs of classes vote.
-    objectives: Array  # (P,), like all that follow.
-    gaps: Array
-    margins: Array
-    iterations: Array  # 0 where one side had no rows, so that there was nothing to solve.
-    unique: Array  # Whether the answer is proven to be the one optimum, wherever it started.
-
-    @property
-    def planes(self) -> LinearRule:
-        """One score a problem."""
-        return self.rule.planes if isinstance(self.rule, VoteRule) else self.rule
-
-    def duals_by_row(self, number: int) -> Array:
-        """One problem's αy, shape (n_rows,)."""
-        duals = np.zeros(self.n_rows)
-        if isinstance(self.duals, csr_array):
-            span = slice(*self.duals.indptr[number : number + 2])
-            duals[self.support[self.duals.indices[span]]] = self.duals.data[span]
-        else:
-            duals[self.support] = self.duals[number]
-        return duals
-
-
-class Start(NamedTuple):
-    """A fit of the same classes and columns to begin from."""
-
-    fit: Fit
-    rows: Array | None  # rows[i] is the index of our row i in `fit`'s training set, if known.
-    saw_test_rows: bool = False  # If so, no trace of it may stay in the answer.
 
 
 def fit_svm(training: Training, C: float | None, start: Start | None = None) -> Fit:
@@ -75,17 +36,24 @@ def fit_svm(training: Training, C: float | None, start: Start | None = None) -> 
         'Use multi_class="ovr".' if training.by_pairs else "Use fewer features.",
     )
     solver = _Solver(training, C, start)
-    share = 2 / len(training.present) if training.by_pairs else 1
-    cells = share * n * training.design.row_cells
+    results = Results(count, d)
+
+    def solve_general(number: int) -> None:
+        results.put(number, solver.solve(number))
+
     try:
+        Batches(training, solver.design, solver.C, solver.gain, results, solver.stop).solve(start)
+        rest = (~results.solved).nonzero()[0].tolist()
+        share = 2 / len(training.present) if training.by_pairs else 1
+        cells = share * n * training.design.row_cells
         if cells < _WORTH_THREADS:
-            solutions = [solver.solve(number) for number in range(count)]
-        else:
-            work = 2000 * cells * count
-            solutions = interruptible(lambda: run_all(solver.solve, range(count)), work)
+            for number in rest:
+                solve_general(number)
+        elif rest:
+            interruptible(lambda: run_all(solve_general, rest), 2000 * cells * len(rest))
     finally:
         solver.stop[0] = True
-    return _assemble(training, C, solutions)
+    return _assemble(training, C, results, solver.gain)
 
 
 class _Solver:
@@ -94,6 +62,7 @@ class _Solver:
     def __init__(self, training: Training, C: float, start: Start | None) -> None:
         self.training = training
         self.start = start
+        self.starts_warm = _NO_ROWS if start is None else start.usable
         self.stop = new_stop_flag()
         # The solvers weigh the columns against the intercept's 1, so tiny units are magnified.
         # The problem stays the same: with rows √gain times as long, C is gain times as small.
@@ -102,7 +71,7 @@ class _Solver:
         self.C = C / self.gain
 
     def solve(self, number: int) -> Solution:
-        """The solution in X's units, with its support as rows of the training data."""
+        """By the general solver. The support is given as rows of the training data."""
         training = self.training
         contrast = training.contrasts[number]
         if self.stop[0] or not _has_both_sides(training, contrast):
@@ -121,13 +90,7 @@ class _Solver:
             raise _not_separable(training, contrast, problem, index, overlap.beta) from None
         if index is not None:
             solution = solution._replace(support=index[solution.support])
-        if self.gain == 1:
-            return solution
-        return solution._replace(
-            duals=solution.duals * self.gain,
-            objective=solution.objective * self.gain,
-            margin=solution.margin / np.sqrt(self.gain),
-        )
+        return solution
 
     def _problem(self, contrast: Contrast, positions: Array | None) -> Problem:
         training = self.training
@@ -146,11 +109,9 @@ class _Solver:
 
     def _solve_warm(self, problem: Problem, number: int, index: Array | None) -> Solution | None:
         """None if there is no start, or if one that saw the test rows may have left a trace."""
-        if self.start is None:
+        if self.start is None or not self.starts_warm[number]:
             return None
         fit, start_index, saw_test_rows = self.start
-        if not fit.iterations[number] or (saw_test_rows and not fit.unique[number]):
-            return None
         W = self.design.weights(fit.planes.coef[number], fit.planes.intercept[number])
         point = Point.from_weights(W)
         if start_index is not None:
@@ -194,14 +155,17 @@ def _not_separable(
     )
 
 
-def _assemble(training: Training, C: float, solutions: list[Solution]) -> Fit:
+def _assemble(training: Training, C: float, results: Results, gain: float) -> Fit:
+    """The fit, with the magnification by `gain` taken out."""
     n, d = training.data.matrix.shape
-    coef = np.array([solution.coef for solution in solutions])
-    if not np.isfinite(coef).all():
+    if not np.isfinite(results.coef).all():
         raise_out_of_range("X")
-    offsets = np.array([solution.offset for solution in solutions])
-    planes = LinearRule(coef, training.design.scaling[CENTRE, :d].copy(), offsets)
-    support, duals = _merge_supports(solutions, n, sparse=training.by_pairs)
+    planes = LinearRule(results.coef, training.design.scaling[CENTRE, :d].copy(), results.offsets)
+    support, duals = results.support_and_duals(n, sparse=training.by_pairs)
+    if gain != 1:
+        duals *= gain
+        results.objectives *= gain
+        results.margins /= np.sqrt(gain)
     return Fit(
         rule=VoteRule(planes, training.present) if training.by_pairs else planes,
         C=C,
@@ -210,33 +174,9 @@ def _assemble(training: Training, C: float, solutions: list[Solution]) -> Fit:
         n_rows=n,
         support=support,
         duals=duals,
-        objectives=np.array([solution.objective for solution in solutions]),
-        gaps=np.array([solution.gap for solution in solutions]),
-        margins=np.array([solution.margin for solution in solutions]),
-        iterations=np.array([solution.iterations for solution in solutions]),
-        unique=np.array([solution.unique for solution in solutions]),
+        objectives=results.objectives,
+        gaps=results.gaps,
+        margins=results.margins,
+        iterations=results.iterations,
+        unique=results.unique,
     )
-
-
-def _merge_supports(
-    solutions: list[Solution], n_rows: int, sparse: bool
-) -> tuple[Array, Array | csr_array]:
-    """The rows that any problem rests on, and each problem's duals on them."""
-    if len(solutions) == 1:
-        return solutions[0].support, solutions[0].duals[None]
-    used = np.zeros(n_rows, bool)
-    for solution in solutions:
-        used[solution.support] = True
-    support = np.flatnonzero(used)
-    places = np.cumsum(used) - 1
-    shape = len(solutions), len(support)
-    if sparse:
-        values = np.concatenate([solution.duals for solution in solutions])
-        columns = places[np.concatenate([solution.support for solution in solutions])]
-        starts = np.cumsum([0, *(len(solution.support) for solution in solutions)])
-        return support, csr_array((values, columns, starts), shape)
-    require_memory(shape[0] * shape[1], f"dual_coef_, of shape {shape},", "Use LDA.")
-    duals = np.zeros(shape)
-    for row, solution in zip(duals, solutions, strict=True):
-        row[places[solution.support]] = solution.duals
-    return support, duals

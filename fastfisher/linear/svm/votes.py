@@ -1,14 +1,18 @@
 """The rule by which pairs of classes vote."""
 
+from functools import cached_property
+
 import numpy as np
 
 from ...inputs.matrix import Matrix
+from ...kernels.blocks import as_block
 from ...kernels.jit import Array
-from ...kernels.prediction.votes import count_votes
+from ...kernels.prediction.votes import count_votes, vote_scores
 from ...rules import LOWEST, LinearRule, Rule
 
 _MARGINS_AT_ONCE = 2**16  # They stay in the cache until they are counted.
 _FEWEST_ROWS = 48  # Fewer would not repay reading every plane.
+_FILLS_VECTORS = 24  # Rows. From here on, it is quicker to count a pair's votes for all at once.
 
 
 class VoteRule(Rule):
@@ -23,10 +27,21 @@ class VoteRule(Rule):
         self.present = present
         self.width = len(present)
 
+    @cached_property
+    def _coef_block(self) -> Array:
+        return as_block(self.planes.coef)
+
     def cost(self, matrix: Matrix) -> float:
         return self.planes.cost(matrix) + self.planes.width
 
     def scores(self, matrix: Matrix, start: int, stop: int) -> Array:
+        if stop - start >= _FILLS_VECTORS and not matrix.sparse and self.present.all():
+            X, rows = matrix.block(start, stop)
+            planes = self.planes
+            scores, finite = vote_scores(X, rows, planes.centre, self._coef_block, planes.offset)
+            if not finite:
+                matrix.raise_not_finite()
+            return scores
         scores = np.empty((stop - start, self.width))
         step = max(_FEWEST_ROWS, _MARGINS_AT_ONCE // self.planes.width)
         for first in range(start, stop, step):
