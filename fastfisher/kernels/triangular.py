@@ -15,11 +15,21 @@ def cholesky(U: Array, d: int, least_pivot: float, pivots: Array | None) -> int:
     the first of them ends the work. Entries below the diagonal become zero wherever a vector
     reaches them.
     """
-    transposed, n_small = any_layout(U.T), 0
-    for top in range(0, d, TILE_COLUMNS):
-        bottom = min(top + TILE_COLUMNS, d)
-        if top > 0:
-            add_tiles(U, -1.0, transposed, U, top, (top, bottom), (top, d))
+    return cholesky_panel(U, (0, d), d, least_pivot, pivots)
+
+
+@helper
+def cholesky_panel(
+    U: Array, span: tuple[int, int], d: int, least_pivot: float, pivots: Array | None
+) -> int:
+    """`cholesky` for a span of rows, from which the earlier rows' products have been taken."""
+    first, last = span
+    panel = U[first:]
+    transposed, n_small = any_layout(panel.T), 0
+    for top in range(first, last, TILE_COLUMNS):
+        bottom = min(top + TILE_COLUMNS, last)
+        if top > first:
+            add_tiles(U, -1.0, transposed, panel, top - first, (top, bottom), (top, d))
         for i in range(top, bottom):
             pivot = U[i, i]
             for k in range(top, i):

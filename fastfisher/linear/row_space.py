@@ -1,15 +1,20 @@
 """Wide data in the span of its rows, where a ridge penalty keeps the optimal w."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack, qr, solve_triangular
 
 from ..inputs.matrix import Matrix
 from ..kernels.blocks import new_vectors
 from ..kernels.jit import Array
 from ..kernels.linear.rows import SCALE
 from .design import Design
+from .rotation import dense_columns
 
 _MOST_FOR_GRAM = 3000  # Rows of wide data that are solved in their own space.
+_SWAMPS_GRAM = 1e5  # A column's variance, over what the small columns give each direction.
 
 
 def in_row_space(n: int, d: int) -> bool:
@@ -38,11 +43,8 @@ class RowSpace:
         self.coordinates[pivots - 1] = factor
         self.pivots = pivots[: self.rank] - 1
         self.triangle = factor[: self.rank] + (rank == 0)  # Invertible even if all rows are zero.
-        scaling = new_vectors(2, self.rank + 1)
-        scaling[SCALE, : self.rank] = 1.0
-        scaling[:, self.rank] = -1.0, intercept
-        spreads = np.append(np.full(self.rank, np.sqrt(gram.trace() / factor.size)), intercept)
-        self.design = Design(Matrix(self.coordinates), scaling, spreads)
+        spreads = np.full(self.rank, np.sqrt(gram.trace() / factor.size))
+        self.design = _plain_design(self.coordinates, spreads, intercept)
 
     def vector(self, scores: Array) -> Array:
         """The vector (rank,) in the span that gives the rows those scores (n,)."""
@@ -55,3 +57,85 @@ class RowSpace:
             self.triangle, vector, "T", lower=True, check_finite=False
         )
         return amounts
+
+
+class GramSpace:
+    """Wide rows in fewer columns: a `RowSpace`, and beside it the columns that would swamp it.
+
+    Attributes
+    ----------
+    design : the rows' new coordinates, for a solver
+    """
+
+    def __init__(self, design: Design) -> None:
+        intercept = bool(design.spreads[-1])
+        self.large = large_columns(design.spreads[:-1], design.matrix.n)
+        if not len(self.large):
+            self.span = RowSpace(design.gram(), intercept)
+            self.design = self.span.design
+            return
+        scaling = design.scaling.copy()
+        scaling[SCALE, self.large] = 0.0
+        self.span = RowSpace(replace(design, scaling=scaling, scaled=True).gram(), intercept)
+        coordinates = np.c_[self.span.coordinates, dense_columns(design, self.large)]
+        spreads = np.append(self.span.design.spreads[:-1], design.spreads[self.large])
+        self.design = _plain_design(coordinates, spreads, intercept)
+
+    def project(self, amounts: Array, w: Array) -> Array:
+        """The coordinates of a w that is about Σ amounts[i]·x̃ᵢ."""
+        return np.append(amounts @ self.span.coordinates, w[self.large])
+
+    def weights(self, vector: Array, combination: Callable[[Array], Array]) -> Array:
+        """The w (d,) with those coordinates. `combination(amounts)` is Σ amounts[i]·x̃ᵢ."""
+        w = combination(self.span.mixture(vector[: self.span.rank]))[:-1]
+        w[self.large] = vector[self.span.rank :]
+        return w
+
+
+class ExactSpace:
+    """As `GramSpace`, but dearer: Householder's QR of a copy of X keeps each column's digits."""
+
+    def __init__(self, design: Design) -> None:
+        n, d = design.matrix.shape
+        # That needs the largest columns first, and pivoting.
+        order = np.argsort(-design.spreads[:d], kind="stable")
+        order = order[: max(np.count_nonzero(design.spreads[:d]), 1)]
+        values = dense_columns(design, order).T
+        basis, triangle, pivots = qr(values, mode="economic", pivoting=True, check_finite=False)
+        self.basis = np.zeros((d, basis.shape[1]))
+        self.basis[order] = basis
+        coordinates = np.empty((n, len(triangle)))
+        coordinates[pivots] = triangle.T
+        spreads = np.sqrt(np.square(coordinates).mean(axis=0))
+        spreads = np.maximum(spreads, design.spreads[order[-1]])  # The last may be only rounding.
+        self.design = _plain_design(coordinates, spreads, bool(design.spreads[-1]))
+
+    @staticmethod
+    def is_affordable(design: Design) -> bool:
+        n, d = design.matrix.shape
+        return n * d <= max(2**25, n * design.row_cells)
+
+    def project(self, amounts: Array, w: Array) -> Array:
+        return w[: len(self.basis)] @ self.basis
+
+    def weights(self, vector: Array, combination: Callable[[Array], Array]) -> Array:
+        return self.basis @ vector
+
+
+def large_columns(spreads: Array, n: int) -> Array:
+    """The columns beside which a Gram matrix of n rows would lose the others to rounding."""
+    variances = np.square(spreads[spreads > 0])
+    if not len(variances) or variances.max() <= _SWAMPS_GRAM * variances.min():
+        return np.empty(0, np.intp)
+    # The n largest may each have a direction to themselves. The rest make the floor of them all.
+    n_small = max(len(variances) - n, 1)
+    floor = np.partition(variances, n_small - 1)[:n_small].sum() / min(n, n_small)
+    return np.flatnonzero(spreads > np.sqrt(_SWAMPS_GRAM * floor))
+
+
+def _plain_design(coordinates: Array, spreads: Array, intercept: bool) -> Design:
+    rank = coordinates.shape[1]
+    scaling = new_vectors(2, rank + 1)
+    scaling[SCALE, :rank] = 1.0
+    scaling[:, rank] = -1.0, intercept
+    return Design(Matrix(coordinates), scaling, np.append(spreads, intercept))

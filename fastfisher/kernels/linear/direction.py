@@ -8,8 +8,8 @@ conjugate gradients, which never form G.
 import numpy as np
 
 from ..blocks import add_row, clear, new_block, row_dot, scale_row
-from ..jit import Array, helper
-from ..triangular import cholesky, substitute_back, substitute_forward
+from ..jit import Array, helper, inlined
+from ..triangular import cholesky, substitute_back
 from .rows import Rows, add, add_outer, add_squares, dot
 
 # The first rows of a solver's block of vectors V, (any, d + 1). Its own rows follow.
@@ -19,6 +19,10 @@ GRADIENT, STEP, PRECONDITIONER = range(N_STEP_VECTORS)
 N_SCRATCH_VECTORS = 5
 _RESIDUAL, _PRECONDITIONED, _DIRECTION, _PRODUCT, _DIAGONAL = range(N_SCRATCH_VECTORS)
 
+LEAST_PIVOT = 1e-15  # Of a unit diagonal.
+MOST_RIDGE = 1e3
+MOST_PRODUCTS = 2000  # For one step by conjugate gradients.
+
 
 @helper
 def cholesky_step(G: Array, U: Array, V: Array, d: int, curvature: float) -> bool:
@@ -26,47 +30,92 @@ def cholesky_step(G: Array, U: Array, V: Array, d: int, curvature: float) -> boo
 
     G's upper triangle is read, and U is scratch for the factor. Both are blocks (d + 1, d + 1).
     """
-    B = new_block(1, d + 1)
-    scales = np.empty(d + 1)  # They give H a unit diagonal, so that the columns' units cancel.
+    scales = hessian_scales(G, d, curvature)
+    ridge = 0.0
+    while ridge < MOST_RIDGE:
+        scale_hessian(G, U, scales, curvature, ridge, (0, d + 1))
+        if cholesky(U, d + 1, LEAST_PIVOT, None) == 0:
+            break
+        ridge = next_ridge(ridge)
+        clear(U)
+    substitute_step(U, V, scales)
+    return ridge == 0
+
+
+@inlined
+def next_ridge(ridge: float) -> float:
+    return max(100 * ridge, 1e-14)
+
+
+@helper
+def hessian_scales(G: Array, d: int, curvature: float) -> Array:
+    """Factors (d + 1,) that give H a unit diagonal, so that the columns' units cancel."""
+    scales = np.empty(d + 1)
     for j in range(d + 1):
         diagonal = curvature * max(G[j, j], 0.0) + (j < d)
         scales[j] = 1.0 / np.sqrt(
             diagonal if diagonal > 1e-9 * curvature or j < d else 1e-3 * curvature
         )
+    return scales
+
+
+@helper
+def scale_hessian(
+    G: Array, U: Array, scales: Array, curvature: float, ridge: float, span: tuple[int, int]
+) -> None:
+    """Put a span of rows of the scaled H's upper triangle into U."""
+    width = len(scales)
+    for i in range(span[0], span[1]):
+        source, target = G[i, i:width], U[i, i:width]
+        rest = scales[i:]
+        factor = curvature * scales[i]
+        for j in range(width - i):
+            target[j] = factor * source[j] * rest[j]
+        target[0] = 1.0 + ridge
+
+
+@helper
+def substitute_step(U: Array, V: Array, scales: Array) -> None:
+    """V[STEP] = −H⁻¹ V[GRADIENT], from the scaled H's factor U."""
+    width = len(scales)
+    B = new_block(1, width)
+    for j in range(width):
         B[0, j] = -V[GRADIENT, j] * scales[j]
-    ridge = 0.0
-    while ridge < 1e3:
-        for i in range(d + 1):
-            source, target = G[i, i : d + 1], U[i, i : d + 1]
-            rest = scales[i:]
-            factor = curvature * scales[i]
-            for j in range(d + 1 - i):
-                target[j] = factor * source[j] * rest[j]
-            target[0] = 1.0 + ridge
-        if cholesky(U, d + 1, 1e-15, None) == 0:
-            break
-        ridge = max(100 * ridge, 1e-14)
-        clear(U)
-    substitute_forward(U, B, 1, d + 1)
-    substitute_back(U, B, 1, d + 1)
-    for j in range(d + 1):
+    for j in range(width):  # For one vector, U is best read along its rows.
+        value = B[0, j] / U[j, j]
+        add_row(B, 0, -value, U, j, j, width)
+        B[0, j] = value
+    substitute_back(U, B, 1, width)
+    for j in range(width):
         V[STEP, j] = B[0, j] * scales[j]
-    return ridge == 0
 
 
 @helper
 def conjugate_gradient_step(
     rows: Rows,
-    index: Array,
-    weights: Array,
+    all_index: Array,
+    all_weights: Array,
+    factors: Array,
+    free: Array,
     V: Array,
     scratch: Array,
     curvature: float,
     stop: Array,
-) -> None:
-    """The same step, roughly, for very many features. Free row index[c] has weights[c]."""
+    max_products: int,
+) -> int:
+    """The same step, roughly, for very many features. Returns the products with H that it took.
+
+    The other arguments are those of `update_hessian`.
+    """
     d = rows.d
     width = d + 1
+    index, weights = np.empty(len(free), np.intp), np.empty(len(free))
+    n_free = 0
+    for i in range(len(free)):
+        index[n_free] = all_index[i]
+        weights[n_free] = abs(all_weights[i]) * factors[i]
+        n_free += free[i]
+    index = index[:n_free]
     clear(scratch)
     for c in range(len(index)):
         add_squares(rows, index[c], curvature * weights[c], scratch, _DIAGONAL)
@@ -88,12 +137,12 @@ def conjugate_gradient_step(
     scale_row(V, STEP, 0.0, width)
     first_residual = row_dot(V, GRADIENT, V, GRADIENT, width)
     total_gain = last_rho = 0.0
-    for iteration in range(1, 2000):
+    for iteration in range(1, max_products + 1):
         for j in range(width):
             scratch[_PRECONDITIONED, j] = scratch[_DIAGONAL, j] * scratch[_RESIDUAL, j]
         rho = row_dot(scratch, _RESIDUAL, scratch, _PRECONDITIONED, width)
         if not rho > 0 or stop[0]:
-            return
+            return iteration
         for j in range(width):
             carried = rho / last_rho * scratch[_DIRECTION, j] if iteration > 1 else 0.0
             scratch[_DIRECTION, j] = scratch[_PRODUCT, j] = scratch[_PRECONDITIONED, j] + carried
@@ -111,7 +160,29 @@ def conjugate_gradient_step(
             iteration * length * rho <= 0.01 * total_gain
             and row_dot(scratch, _RESIDUAL, scratch, _RESIDUAL, width) <= first_residual / 4
         ):
-            return
+            return iteration
+    return max_products
+
+
+@helper
+def hessian_change(
+    weights: Array, free: Array, was_free: Array, churn: float
+) -> tuple[bool, float]:
+    """Whether G is better made afresh than updated, and the churn after that.
+
+    The churn is the weight that has come and gone since G was made afresh, which measures its
+    rounding error.
+    """
+    n_changed = n_free = 0
+    free_weight = 0.0
+    for i in range(len(weights)):
+        changed = free[i] != was_free[i]
+        n_changed += changed
+        n_free += free[i]
+        churn += changed * abs(weights[i])
+        free_weight += free[i] * abs(weights[i])
+    afresh = n_changed >= n_free or churn > 30 * free_weight
+    return afresh, 0.0 if afresh else churn
 
 
 @helper
@@ -127,36 +198,23 @@ def update_hessian(
 ) -> float:
     """Bring G from the rows that were free to those that are, by adding and removing rows.
 
-    Row index[i] counts |weights[i]|·factors[i]; these and the two masks have shape (m,). `churn` is
-    the weight that has come and gone since G was made afresh, which measures its rounding error.
-    The new churn is returned.
+    Row index[i] counts |weights[i]|·factors[i]; these and the two masks have shape (m,). The new
+    `churn` is returned: see `hessian_change`.
     """
-    n_entering = n_leaving = n_free = 0
-    free_weight = 0.0
-    for i in range(len(weights)):
-        changed = free[i] != was_free[i]
-        n_entering += changed & free[i]
-        n_leaving += changed & was_free[i]
-        n_free += free[i]
-        churn += changed * abs(weights[i])
-        free_weight += free[i] * abs(weights[i])
-    afresh = n_entering + n_leaving >= n_free or churn > 30 * free_weight
+    afresh, churn = hessian_change(weights, free, was_free, churn)
     if afresh:
         clear(G)
-        n_entering, n_leaving = n_free, 0
-        churn = 0.0
     batch, batch_weights = np.empty(1024, np.intp), np.empty(1024)
-    for entering, left in ((True, n_entering), (False, n_leaving)):
+    for entering in (True, False):
         i = 0
-        while left > 0:
-            count = min(left, len(batch))
-            at = 0
-            while at < count:
+        while i < len(weights) and (entering or not afresh):
+            count = 0
+            while count < len(batch) and i < len(weights):
                 if (free[i] == entering) & (afresh | (was_free[i] != entering)):
-                    batch[at] = index[i]
-                    batch_weights[at] = abs(weights[i]) * factors[i]
-                    at += 1
+                    batch[count] = index[i]
+                    batch_weights[count] = abs(weights[i]) * factors[i]
+                    count += 1
                 i += 1
-            add_outer(rows, batch[:count], batch_weights, 1.0 if entering else -1.0, G)
-            left -= count
+            if count:
+                add_outer(rows, batch[:count], batch_weights, 1.0 if entering else -1.0, G)
     return churn

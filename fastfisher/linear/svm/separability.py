@@ -35,6 +35,14 @@ class Overlap(Exception):
         self.beta = beta
 
 
+def proves_overlap(problem: Problem, beta: Array) -> bool:
+    """Whether Σ qβx̃ is zero in every column, for multipliers that were found in another space."""
+    mass = np.abs(problem.q) @ beta
+    spreads = problem.design.spreads
+    distances = np.abs(problem.combination(problem.q * beta))
+    return bool(mass > 0 and (distances <= 10 * COINCIDENT * mass * spreads)[spreads > 0].all())
+
+
 def seek_overlap(problem: Problem, point: Point) -> None:
     """Raise `Overlap` if the rows near or inside the margin hold a proof.
 

@@ -1,0 +1,95 @@
+"""Turning large columns that nearly repeat each other into ones that do not.
+
+A Hessian holds the columns' products, in which the difference of two near copies is below
+rounding, and so is the penalty. A rotation keeps the penalty, and makes that difference a column.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack, qr
+
+from ..inputs.matrix import Matrix
+from ..inputs.memory import require_memory
+from ..kernels.jit import Array
+from ..kernels.linear.rows import CENTRE, SCALE
+from ..parallel import threads
+from .design import Design
+
+_COPY = 1e-8  # The share of a column's variance that the others must leave unexplained.
+
+
+class Rotation(NamedTuple):
+    """A design in which x̃[columns] has become x̃[columns] @ basis."""
+
+    design: Design
+    columns: Array  # (k,)
+    basis: Array  # (k, k), orthogonal.
+
+    def forward(self, vector: Array) -> Array:
+        """A copy of w, or of a sum of rows, in the new design's terms."""
+        turned = vector.copy()
+        turned[self.columns] = np.einsum("i,ij", vector[self.columns], self.basis)
+        return turned
+
+    def backward(self, vector: Array) -> Array:
+        return self._replace(basis=self.basis.T).forward(vector)
+
+
+def separate_copies(design: Design, least_spread: float) -> Rotation | None:
+    """None, unless a column wider than `least_spread` is all but a combination of others."""
+    n, d = design.matrix.shape
+    columns = np.flatnonzero(design.spreads[:d] > least_spread)
+    if not 1 < len(columns) < n or len(columns) > design.row_cells * 4:
+        return None
+    sample = design.take(np.arange(0, n, max(1, n // (100 + 2 * len(columns)))))
+    with threads(1):  # So that the basis does not depend on their number.
+        if not _has_copies(dense_columns(sample, columns)):
+            return None
+        require_memory(2 * n * design.row_cells, "A copy of the rows", "Drop repeated columns.")
+        # Stewart's QLP. Unlike an SVD, it leaks no rounding from large columns into small ones.
+        values = dense_columns(design, columns)
+        triangle = np.linalg.qr(values, "r")
+        triangle, order = qr(triangle, mode="r", pivoting=True, check_finite=False)
+        basis = np.empty((len(columns), len(columns)))
+        basis[order] = qr(triangle.T, check_finite=False)[0]
+        return Rotation(_with_columns(design, columns, values @ basis), columns, basis)
+
+
+def dense_columns(design: Design, columns: Array) -> Array:
+    """Those entries of every x̃, shape (n, len(columns))."""
+    matrix = design.matrix
+    centre, scale = design.scaling[CENTRE, columns], design.scaling[SCALE, columns]
+    if matrix.sparse:
+        return matrix.whole()[:, columns].toarray() * scale
+    if matrix.in_place:
+        return (matrix.data[np.ix_(matrix.rows(0, matrix.n), columns)] - centre) * scale
+    return (matrix.columns(columns).dense(0, matrix.n) - centre) * scale
+
+
+def _has_copies(values: Array) -> bool:
+    values = values / (np.linalg.norm(values, axis=0) + 1e-300)
+    factor, failed = lapack.dpotrf(values.T @ values)
+    return bool(failed or factor.diagonal().min() ** 2 < _COPY)
+
+
+def _with_columns(design: Design, columns: Array, values: Array) -> Design:
+    """A copy whose x̃[columns] are the `values`."""
+    matrix = design.matrix
+    if matrix.sparse:
+        others = np.setdiff1d(np.arange(matrix.d), columns)
+        joined = sparse.hstack([matrix.whole()[:, others], sparse.csr_array(values)], "csr")
+        data = joined[:, np.argsort(np.r_[others, columns])]
+        data.sort_indices()
+    else:
+        data = np.array(matrix.dense(0, matrix.n), order="C")
+        data[:, columns] = values
+    scaling, spreads = design.scaling.copy(), design.spreads.copy()
+    scaling[CENTRE, columns] = 0.0
+    scaling[SCALE, columns] = 1.0
+    # What is left of an exact copy is rounding, which must not count as a way to part the classes.
+    rounding = 1e-3 * spreads[columns].min()
+    spreads[columns] = np.maximum(np.sqrt(np.square(values).mean(axis=0)), rounding)
+    return replace(design, matrix=Matrix(data), scaling=scaling, spreads=spreads)
