@@ -5,13 +5,17 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 from distributed import Client, LocalCluster
 
 import fastfisher as ff
+from fastfisher.inputs import distributed
 
 from .data import blobs
 from .runner import close, duration, figure, measure, peak_memory
@@ -74,6 +78,46 @@ def on_a_cluster(bench):
     )
 
 
+def write_part(folder, number, n=250_000, d=30):
+    """Float32 rows whose classes overlap, so that millions are support vectors."""
+    rng = np.random.default_rng(number)
+    X = rng.standard_normal((n, d), np.float32)
+    y = X.sum(axis=1) * (2 / np.sqrt(d)) + rng.standard_normal(n) > 0
+    frame = pd.DataFrame(X, columns=[f"x{j}" for j in range(d)]).assign(y=y)
+    frame.to_parquet(folder / f"{number:03}.parquet", compression=None, use_dictionary=False)
+
+
+def svm_on_a_cluster(bench):
+    """It writes 6 GB of temporary files. Run it alone, for the client's peak to be its own."""
+    if not bench.wants(name := "LinearSVM on 50,000,000 × 30, from Parquet on a cluster"):
+        return
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with tempfile.TemporaryDirectory() as folder:
+        for number in range(200):
+            write_part(Path(folder), number)
+        with LocalCluster(n_workers=bench.threads, **options) as cluster, Client(cluster) as client:
+            table = dd.read_parquet(folder)
+            X, y = table.drop(columns="y"), table["y"]
+            for loss in ("hinge", "squared_hinge"):
+                ff.LinearSVM(loss=loss).fit(X.partitions[:2], y.partitions[:2])
+                with mock.patch.object(
+                    distributed, "sum_parts", wraps=distributed.sum_parts
+                ) as spy:
+                    start = time.perf_counter()
+                    model = ff.LinearSVM(loss=loss).fit(X, y)
+                    seconds = time.perf_counter() - start
+                gap = model.duality_gap_[0]
+                assert gap <= 1e-4
+                worker = max(client.run(peak_resident).values())
+                bench.row(
+                    f"{name}, {loss}",
+                    f"{duration(seconds)} ({spy.call_count} passes, gap {gap:.1e})",
+                    f"{worker / 1e6:,.0f} MB a worker and {peak_resident() / 1e6:,.0f} MB on the "
+                    "client, resident",
+                    f"one LDA fit {duration(measure(partial(ff.LDA().fit, X, y)).seconds)}",
+                )
+
+
 def growth(bench):
     bench.header("from 400,000 to 4,000,000 rows of 30", "time", "memory")
     small, large = blobs(400_000, 30), blobs(4_000_000, 30)
@@ -95,4 +139,5 @@ def run(bench):
         memory_maps(bench, Path(folder))
     dask_in_memory(bench)
     on_a_cluster(bench)
+    svm_on_a_cluster(bench)
     growth(bench)

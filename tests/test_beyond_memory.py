@@ -95,7 +95,6 @@ def test_bad_dask_input_is_explained():
     with pytest.raises(ValueError, match="do not line up"):
         ff.LDA().fit(frame, da.from_array(Y, ((10, 70, 40, 40),)))
     for call in (
-        ff.LinearSVM().fit,
         ff.LDACV().fit,
         ff.FisherDiscriminant("min_error").fit,
         ff.ContributionSelector(ff.LDA(), 1).fit,

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from .weighted_rows import WeightedRows
+from .row_source import RowSource
 
 _NEGLIGIBLE = 1e-6  # A column's C·n·variance, which is about the most that it can move a score.
 
@@ -18,7 +18,7 @@ def warn(cautions: Iterable[Warning], stacklevel: int) -> None:
         warnings.warn(caution, stacklevel=stacklevel + 1)
 
 
-def negligible_columns(training: WeightedRows, C: float, model_name: str) -> Warning | None:
+def negligible_columns(training: RowSource, C: float, model_name: str) -> Warning | None:
     """A warning if the penalty all but removes most columns, because of their units."""
     if training.standardize:
         return None

@@ -92,6 +92,25 @@ class Design:
     def take(self, positions: Array) -> "Design":
         return replace(self, matrix=self.matrix.take(positions))
 
+    def dense(self, rows: slice | Array) -> Array:
+        """A copy of those rows' x̃, without the intercept's entry. Shape (m, d)."""
+        matrix = self.matrix
+        if isinstance(rows, slice):
+            X = matrix.dense(rows.start, rows.stop)
+        else:
+            X = matrix.take(rows).dense(0, len(rows))
+        entries = X - self.scaling[CENTRE, : matrix.d]
+        if self.scaled:
+            entries *= self.scaling[SCALE, : matrix.d]
+        return entries
+
+    def of_dense(self, rows: Array) -> "Design":
+        """The design of rows that came from `dense`, and so are centred and scaled already."""
+        scaling = self.scaling.copy()
+        scaling[CENTRE, : self.matrix.d] = 0.0
+        scaling[SCALE, : self.matrix.d] = 1.0
+        return Design(Matrix(np.ascontiguousarray(rows)), scaling, self.spreads)
+
     def spans(self) -> list[tuple[int, int]]:
         """The (start, stop) of the pieces in which threads share a pass over the rows."""
         cost_per_row = 4 + self.row_cells * (1.0 if self.matrix.sparse else 0.2)

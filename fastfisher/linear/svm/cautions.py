@@ -5,12 +5,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..cautions import Cautions, negligible_columns, warn
 from .fit import Fit
-from .training import Training
+from .training import Problems
 
 __all__ = ["Cautions", "find_cautions", "warn"]
 
 
-def find_cautions(training: Training, fit: Fit, tol: float) -> Cautions:
+def find_cautions(training: Problems, fit: Fit, tol: float) -> Cautions:
     found = {
         "gap": _unconverged(training, fit, tol),
         "units": negligible_columns(training, fit.C, "the SVM"),
@@ -19,7 +19,7 @@ def find_cautions(training: Training, fit: Fit, tol: float) -> Cautions:
     return {cause: warning for cause, warning in found.items() if warning is not None}
 
 
-def _unconverged(training: Training, fit: Fit, tol: float) -> Warning | None:
+def _unconverged(training: Problems, fit: Fit, tol: float) -> Warning | None:
     gap = fit.gaps.max()
     max_iter = training.settings.max_iter
     if gap <= tol:
@@ -32,13 +32,13 @@ def _unconverged(training: Training, fit: Fit, tol: float) -> Warning | None:
     )
 
 
-def _zero_weights(training: Training, fit: Fit) -> Warning | None:
+def _zero_weights(training: Problems, fit: Fit) -> Warning | None:
     if training.settings.squared or fit.margins.max() < np.inf:
         return None
     numbers = np.flatnonzero((fit.margins == np.inf) & (fit.iterations > 0))
     if not len(numbers):
         return None
-    which = training.contrasts[numbers[0]].describe(training.data.classes)
+    which = training.contrasts[numbers[0]].describe(training.classes)
     if len(numbers) > 1:
         which += f" (nor in {len(numbers) - 1} more of its {len(fit.margins)} problems)"
     remedy = 'Try class_weight="balanced" or loss="squared_hinge"'

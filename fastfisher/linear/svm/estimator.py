@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ...classifier import Classifier, fitted
-from ...inputs.arrays import read_only
+from ...inputs.arrays import is_dask, read_only
 from ...inputs.parameters import check_flag
 from ...inputs.training import TrainingData, read_training_data
 from ...kernels.jit import Array
@@ -16,8 +16,9 @@ from ...rules import LinearRule
 from .cautions import find_cautions, warn
 from .fit import Fit, Start, fit_svm
 from .folds import svm_fitters
+from .passes import MOST_FOR_SUPPORT, fit_in_passes
 from .settings import read_C, read_settings
-from .training import Training
+from .training import DaskTraining, Problems, Training
 from .votes import VoteRule
 
 
@@ -29,7 +30,6 @@ class SupportVectorMachine(Classifier):
     C_ = fitted("_fit.C", "The C that was used.")
     multi_class_ = fitted("_fit.multi_class", '"ovo" or "ovr".')
     means_ = fitted("_fit.means", "The classes' means. Shape (K, d).")
-    support_ = fitted("_fit.support", "The numbers of the rows that any problem rests on.")
     objective_ = fitted("_fit.objectives", "Shape (problems,).")
     duality_gap_ = fitted("_fit.gaps", "As a share of the objective. Shape (problems,).")
     margin_ = fitted("_fit.margins", "2 / ‖w‖. Shape (problems,).")
@@ -62,11 +62,26 @@ class SupportVectorMachine(Classifier):
         return np.linalg.norm(self._pair_planes("coef_").coef, axis=0)
 
     @property
+    def support_(self) -> Array:
+        """The numbers of the rows that any problem rests on."""
+        self._require_support("support_")
+        return read_only(self._fit.support)
+
+    @property
     def dual_coef_(self) -> Array | csr_array:
         """αᵢyᵢ, of shape (problems, len(support_)). Sparse where pairs of classes vote."""
-        self._require_fitted()
+        self._require_support("dual_coef_")
         duals = self._fit.duals
         return duals.copy() if isinstance(duals, csr_array) else read_only(duals)
+
+    def _require_support(self, name: str) -> None:
+        self._require_fitted()
+        if not self._fit.n_rows:
+            raise AttributeError(
+                f"This SVM has no {name}: it was fitted on Dask, with more than "
+                f"{MOST_FOR_SUPPORT:,} rows in all its problems. With two classes, the rows that "
+                "it rests on are those where y·decision_function(X) is at most 1, for y = ±1."
+            )
 
     def _class_planes(self, name: str) -> LinearRule:
         self._require_fitted()
@@ -86,10 +101,12 @@ class SupportVectorMachine(Classifier):
         return self._fit.planes
 
     def _fit_at(self, training: Training, C: float | None, start: Start | None = None) -> Self:
-        fit = fit_svm(training, C, start)
-        warn(find_cautions(training, fit, training.settings.tol).values(), stacklevel=3)
+        return self._keep(training, fit_svm(training, C, start), stacklevel=4)
+
+    def _keep(self, training: Problems, fit: Fit, stacklevel: int) -> Self:
+        warn(find_cautions(training, fit, training.settings.tol).values(), stacklevel)
         # Last, so that a failed fit leaves the model as it was.
-        self._adopt(fit, training.data.classes, training.data.matrix.names)
+        self._adopt(fit, training.classes, training.names)
         return self
 
     def _adopt(self, fit: Fit, classes: Array, names: Array | None) -> None:
@@ -119,7 +136,7 @@ class LinearSVM(SupportVectorMachine):
     max_iter : int or None
         The most epochs and Newton steps for each problem.
     warm_start : bool
-        Start from the last fit.
+        Start from the last fit. On Dask a fit always starts from a sample.
     multi_class : "auto", "ovo" (a problem a pair of classes, which vote) or "ovr" (one a class)
         "auto" takes pairs for 3 to 300 classes with at most 100 columns a class.
 
@@ -129,7 +146,8 @@ class LinearSVM(SupportVectorMachine):
     pair_coef_, pair_intercept_ : in their place under "ovo", for the pairs (0, 1), (0, 2), …
     C_, multi_class_ : the values used
     support_ : the numbers of the rows that any problem rests on
-    dual_coef_ : αᵢyᵢ, of shape (problems, len(support_)); a sparse array where pairs vote
+    dual_coef_ : αᵢyᵢ, of shape (problems, len(support_)); a sparse array where pairs vote.
+        On Dask, it and `support_` are kept for up to 2²² rows, summed over the problems.
     objective_, duality_gap_, margin_, n_iter_ : shape (problems,)
     classes_, means_ : shapes (K,) and (K, d)
     """
@@ -160,6 +178,11 @@ class LinearSVM(SupportVectorMachine):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on rows X (n, d) with labels y (n,). A weight multiplies its row's C."""
+        if type(X) is not np.ndarray and y is not None and is_dask(X):
+            settings, C = read_settings(self), read_C(self.C)
+            check_flag("warm_start", self.warm_start)
+            lazy = DaskTraining(X, y, sample_weight, settings)
+            return self._keep(lazy, fit_in_passes(lazy, C), stacklevel=3)
         data = read_training_data(X, y, sample_weight)
         training = Training(data, read_settings(self))
         return self._fit_at(training, read_C(self.C), self._last_fit(data))

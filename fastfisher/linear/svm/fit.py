@@ -14,7 +14,7 @@ from .problem import Point, Problem
 from .results import Fit, Results, Start
 from .separability import NotSeparableError, Overlap
 from .solver import Solution, solve
-from .training import Contrast, Training
+from .training import Contrast, Problems, Training
 from .votes import VoteRule
 
 __all__ = ["Fit", "Start", "fit_svm"]
@@ -53,7 +53,7 @@ def fit_svm(training: Training, C: float | None, start: Start | None = None) -> 
             interruptible(lambda: run_all(solve_general, rest), 2000 * cells * len(rest))
     finally:
         solver.stop[0] = True
-    return _assemble(training, C, results, solver.gain)
+    return assemble(training, C, results, solver.gain, training.n_rows)
 
 
 class _Solver:
@@ -64,9 +64,7 @@ class _Solver:
         self.start = start
         self.starts_warm = _NO_ROWS if start is None else start.usable
         self.stop = new_stop_flag()
-        # The solvers weigh the columns against the intercept's 1, so tiny units are magnified.
-        # The problem stays the same: with rows √gain times as long, C is gain times as small.
-        self.gain = 4.0 ** int(np.log2(max(min(C, training.automatic_C), 1)) / 2)
+        self.gain = gain_for(training, C)
         self.design = training.design.magnified(np.sqrt(self.gain))
         self.C = C / self.gain
 
@@ -74,8 +72,8 @@ class _Solver:
         """By the general solver. The support is given as rows of the training data."""
         training = self.training
         contrast = training.contrasts[number]
-        if self.stop[0] or not _has_both_sides(training, contrast):
-            return _constant_solution(training, contrast)
+        if self.stop[0] or not has_both_sides(training, contrast):
+            return constant_solution(training, contrast)
         positions = training.positions(contrast)
         problem = self._problem(contrast, positions)
         index = positions  # In the training data. None for all of them.
@@ -87,7 +85,7 @@ class _Solver:
                     problem, None
                 )
         except Overlap as overlap:
-            raise _not_separable(training, contrast, problem, index, overlap.beta) from None
+            raise not_separable(training, contrast, problem.q, index, overlap.beta) from None
         if index is not None:
             solution = solution._replace(support=index[solution.support])
         return solution
@@ -122,42 +120,50 @@ class _Solver:
         return None if saw_test_rows and not solution.unique else solution
 
 
-def _has_both_sides(training: Training, contrast: Contrast) -> bool:
+def gain_for(training: Problems, C: float) -> float:
+    """The solvers weigh the columns against the intercept's 1, so tiny units are magnified.
+
+    The problem stays the same: with rows √gain times as long, C is gain times as small.
+    """
+    return 4.0 ** int(np.log2(max(min(C, training.automatic_C), 1)) / 2)
+
+
+def has_both_sides(training: Problems, contrast: Contrast) -> bool:
     if not training.present[contrast.positive] or training.n_present == 1:
         return False
     return contrast.negative is None or bool(training.present[contrast.negative])
 
 
-def _constant_solution(training: Training, contrast: Contrast) -> Solution:
+def constant_solution(training: Problems, contrast: Contrast) -> Solution:
     """With rows on one side at most, w = 0 and an intercept of ±1 cost nothing."""
     offset = float(training.present[contrast.positive])
     if contrast.negative is not None:
         offset -= float(training.present[contrast.negative])
     elif not offset:
         offset = LOWEST
-    coef = np.zeros(training.data.matrix.d)
+    coef = np.zeros(training.design.matrix.d)
     return Solution(coef, offset, _NO_ROWS, _NO_VALUES, 0.0, 0.0, np.inf, 0, True)
 
 
-def _not_separable(
-    training: Training, contrast: Contrast, problem: Problem, index: Array | None, beta: Array
+def not_separable(
+    training: Problems, contrast: Contrast, q: Array, index: Array | None, beta: Array
 ) -> NotSeparableError:
-    for side in (problem.q > 0, problem.q < 0) if problem.has_intercept else (problem.q != 0,):
+    has_intercept = training.settings.fit_intercept
+    for side in (q > 0, q < 0) if has_intercept else (q != 0,):
         beta[side] /= beta[side].sum()
-    weights = np.zeros(training.data.matrix.n)
-    weights[slice(None) if index is None else index] = beta
-    plane = "plane" if problem.has_intercept else "plane through the origin"
+    weights = beta if index is None else np.bincount(index, beta, training.n_rows)
+    plane = "plane" if has_intercept else "plane through the origin"
     return NotSeparableError(
         f"There is no hard margin: no {plane} separates "
-        f"{contrast.describe(training.data.classes)}. The error's `weights` prove it. "
+        f"{contrast.describe(training.classes)}. The error's `weights` prove it. "
         "Use a finite C.",
         weights,
     )
 
 
-def _assemble(training: Training, C: float, results: Results, gain: float) -> Fit:
-    """The fit, with the magnification by `gain` taken out."""
-    n, d = training.data.matrix.shape
+def assemble(training: Problems, C: float, results: Results, gain: float, n: int) -> Fit:
+    """The fit, with the magnification by `gain` taken out. Its support is among n rows."""
+    d = training.design.matrix.d
     if not np.isfinite(results.coef).all():
         raise_out_of_range("X")
     planes = LinearRule(results.coef, training.design.scaling[CENTRE, :d].copy(), results.offsets)

@@ -11,10 +11,10 @@ import numpy as np
 from ...kernels.blocks import new_vectors
 from ...kernels.jit import Array
 from ...kernels.svm.certificate import Loss, RowState, duality_gap_sums, rebalance
+from ...kernels.svm.finishing import objective_and_gap
 from ...parallel import run_in_waves
 from ..design import Design, inner
 
-EXACT = 1e-13  # A relative gap that is only rounding.
 _EMPTY = np.empty(0)
 
 
@@ -137,16 +137,18 @@ class Problem:
         if self.fixed_sum is not None:
             point.weighted_sum += self.fixed_sum
             total_loss += self.fixed_mass - inner(self.fixed_sum, point.W[0, : d + 1])
-        regularizer = inner(w, w) / 2
         mismatch = w - point.weighted_sum[:d]
-        gap = row_gaps + inner(mismatch, mismatch) / 2 + abs(point.weighted_sum[d]) * (1 + abs(b))
-        point.objective = regularizer + total_loss
-        if self.C == np.inf:  # The primal point is w, scaled to put the worst row on the margin.
-            worst_slack = point.slack.max()
-            point.objective = regularizer / (1 - worst_slack) ** 2 if worst_slack < 1 else np.inf
-            gap += point.objective - regularizer
-        proven = 0 < abs(point.objective) < np.inf and not slope
-        point.gap = max(gap, 0.0) / abs(point.objective) if proven else np.inf
+        point.objective, gap = objective_and_gap(
+            self.C,
+            inner(w, w),
+            b,
+            total_loss,
+            row_gaps,
+            inner(mismatch, mismatch),
+            point.weighted_sum[d],
+            point.slack.max() if self.C == np.inf else 0.0,
+        )
+        point.gap = np.inf if slope else gap
 
     def restrict(self, point: Point, chosen: Array) -> tuple["Problem", Point]:
         """The working set of the `chosen` rows, and the certified point's part in it."""

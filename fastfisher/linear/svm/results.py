@@ -19,7 +19,7 @@ class Fit(NamedTuple):
     C: float
     multi_class: str
     means: Array  # (K, d)
-    n_rows: int
+    n_rows: int  # 0 if they were too many for the support to be listed.
     support: Array  # The rows that any problem rests on.
     duals: Array | csr_array  # αy, (P, len(support)). Sparse where pairs of classes vote.
     objectives: Array  # (P,), like all that follow.

@@ -5,20 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels.jit import Array
+from ...kernels.svm import finishing
 from ...kernels.svm.certificate import intercept_range
+from ...kernels.svm.finishing import EXACT
 from ..budget import UNLIMITED, Budget
 from ..design import inner
 from .descent import descent_passes, solve_descent
 from .newton import solve_newton
-from .problem import EXACT, Point, Problem
+from .problem import Point, Problem
 
-# Problems this small are solved to rounding.
-_FEW_ROWS = 1000
-_FEW_CELLS = 50_000
 _MOST_PASSES = 10_000  # For coordinate descent on its own, unless max_iter says otherwise.
-_SAME_WEIGHTS = 1e-5  # Of ‖w‖. The bound is the root of a gap: the true distance is far less.
 _CANCELLED = 1e-5  # Of Σα·spread. By chance the rows cancel only to about 1/√n.
-_WELL_INSIDE = 1e-3  # Of the largest multiplier.
 
 
 class Solution(NamedTuple):
@@ -39,7 +36,7 @@ def solve(
     """Solve to a relative gap of `tol`. `start` may have multipliers, or only w."""
     n = len(problem.q)
     design = problem.design
-    is_small = n <= _FEW_ROWS or n * design.row_cells <= _FEW_CELLS
+    is_small = finishing.is_small(n, design.row_cells)
     wanted = EXACT if is_small else max(tol, EXACT)
     point = start
     if point is not None and point.has_multipliers:
@@ -62,8 +59,8 @@ def solve(
         point = _settle_near_zero(problem, point, budget)
     if not problem.squared:
         _clear_margin(problem, point)
-        if problem.has_intercept and problem.C < np.inf:
-            _centre_intercept(problem, point)
+    if finishing.has_intercept_range(problem.C, problem.squared, problem.has_intercept):
+        _centre_intercept(problem, point)
     _drop_noise(problem, point)
 
     support = np.flatnonzero(point.beta > 0)
@@ -84,18 +81,12 @@ def solve(
 
 
 def _is_unique(problem: Problem, point: Point, w_norm: float) -> bool:
-    """Whether the gap holds w, of length `w_norm`, to the optimum, and w leaves b no choice.
-
-    ‖w − w*‖² is at most twice the absolute gap. A small relative gap does not do: with a small C
-    or small units, the whole of w is a negligible part of the objective.
-    """
-    if not 2 * max(point.gap, 1e-16) * point.objective <= (_SAME_WEIGHTS * w_norm) ** 2:
+    """Whether the gap holds w, of length `w_norm`, to the optimum, and w leaves b no choice."""
+    if not finishing.pins_weights(point.gap, point.objective, w_norm):
         return False
-    if problem.squared or problem.C == np.inf or not problem.has_intercept:
+    if not finishing.has_intercept_range(problem.C, problem.squared, problem.has_intercept):
         return True
-    # The hinge has a range of optimal intercepts, unless a multiplier is well inside its bounds.
-    least = _WELL_INSIDE * point.beta.max()
-    return bool(((point.beta > least) & (point.beta < problem.C - least)).any())
+    return bool(finishing.pins_intercept(problem.C, point.beta, point.beta.max()).any())
 
 
 def _is_no_better_than_zero(problem: Problem, point: Point) -> bool:
@@ -126,26 +117,24 @@ def _clear_margin(problem: Problem, point: Point) -> None:
 
     With a large C, such a row would cost more than the scaling does.
     """
-    if problem.C * min(len(problem.q), len(point.weighted_sum)) < 1e3 * point.objective:
-        return
     design = problem.design
-    below_bound = point.beta < problem.C
+    if not finishing.must_clear_margin(problem.C, *design.matrix.shape, point.objective):
+        return
     centre, scale = design.scaling[:2, : len(design.spreads)]
-    score_size = inner(
-        np.abs(point.W[0, : len(scale)]), np.abs(centre * scale) + 3 * design.spreads
-    )
-    worst_slack = point.slack.max(where=below_bound, initial=0.0) + 4e-16 * (1 + score_size)
-    if worst_slack < (1 if problem.C == np.inf else 1e-6):
+    size = finishing.score_size(point.W[0, : len(scale)], centre * scale, design.spreads).sum()
+    worst_slack = point.slack.max(where=point.beta < problem.C, initial=0.0)
+    divisor = finishing.margin_divisor(problem.C, worst_slack, size)
+    if divisor != 1:
         before = point.W.copy(), point.gap if problem.C < np.inf else np.inf
-        point.W /= 1 - worst_slack
+        point.W /= divisor
         _keep_unless_worse(problem, point, *before)
 
 
 def _centre_intercept(problem: Problem, point: Point) -> None:
     """Where no multiplier is free, a range of intercepts is optimal: take its middle."""
     low, high = intercept_range(problem.q, point.beta, point.slack, problem.C)
-    if -np.inf < low < high < np.inf and point.beta.max() > problem.C / 2:
-        point.W[0, problem.design.matrix.d] += (low + high) / 2
+    if low < high and (shift := finishing.intercept_shift(problem.C, low, high, point.beta.max())):
+        point.W[0, problem.design.matrix.d] += shift
         problem.update_duality_gap(point)
 
 
@@ -153,15 +142,15 @@ def _drop_noise(problem: Problem, point: Point) -> None:
     """Where the optimum is w = 0, make it so. Otherwise rounding would rank the rows."""
     spreads = problem.design.spreads[:-1]
     w, b = np.abs(point.W[0, : len(spreads)]), point.W[0, len(spreads)]
-    if inner(w, spreads) < 1e-9 and (w <= 1e-11 * point.objective * spreads).all():
+    if finishing.is_noise(w, spreads, inner(w, spreads), point.objective).all():
         before = point.W.copy(), point.gap
         point.W[0] = 0.0
-        point.W[0, len(spreads)] = round(b, 10)
+        point.W[0, len(spreads)] = round(b, finishing.INTERCEPT_DIGITS)
         _keep_unless_worse(problem, point, *before)
 
 
 def _keep_unless_worse(problem: Problem, point: Point, W: Array, gap: float) -> None:
     problem.update_duality_gap(point)
-    if point.gap > max(gap, 1e-9):
+    if finishing.is_worse(point.gap, gap):
         point.W = W
         problem.update_duality_gap(point)

@@ -2,13 +2,15 @@
 
 from functools import cached_property
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...inputs.training import TrainingData
 from ...kernels.inputs.labels import group_by_code
 from ...kernels.jit import Array
+from ..dask_rows import DaskRows
+from ..row_source import RowSource
 from ..weighted_rows import WeightedRows
 from .settings import Settings
 
@@ -29,11 +31,10 @@ class Contrast(NamedTuple):
         return f"class {labels[self.positive]!r} from {others}"
 
 
-class Training(WeightedRows):
-    """The rows, and their two-class problems: by pairs if `multi_class` is "ovo", or "ovr"."""
+class Problems(RowSource):
+    """Rows, and their two-class problems: by pairs if `multi_class` is "ovo", or "ovr"."""
 
-    def __init__(self, data: TrainingData, settings: Settings) -> None:
-        super().__init__(data, settings.class_weight, settings.fit_intercept, settings.standardize)
+    def _pose(self, settings: Settings) -> None:
         self.settings = settings
         self.multi_class = self._choose_multi_class()
 
@@ -42,31 +43,39 @@ class Training(WeightedRows):
             return self.settings.multi_class
         # A class without weight does not count: a fold must not know of its test rows' classes.
         suits_pairs = (
-            len(self.data.classes) > 2
+            len(self.classes) > 2
             and self.n_present <= _MOST_CLASSES_FOR_PAIRS
-            and self.data.matrix.d <= _MOST_COLUMNS_A_CLASS * self.n_present
+            and self.design.matrix.d <= _MOST_COLUMNS_A_CLASS * self.n_present
         )
         return "ovo" if suits_pairs else "ovr"
 
     @property
     def by_pairs(self) -> bool:
         """Whether several pairs of classes vote."""
-        return self.multi_class == "ovo" and len(self.data.classes) > 2
+        return self.multi_class == "ovo" and len(self.classes) > 2
 
     @property
     def n_problems(self) -> int:
-        return count_problems(len(self.data.classes), self.multi_class)
+        return count_problems(len(self.classes), self.multi_class)
 
     @cached_property
     def contrasts(self) -> list[Contrast]:
-        codes = range(len(self.data.classes))
+        codes = range(len(self.classes))
         if self.multi_class == "ovo" or len(codes) == 2:
             return [Contrast(*pair) for pair in combinations(codes, 2)]
         return [Contrast(None, k) for k in codes]
 
+
+class Training(WeightedRows, Problems):
+    """The problems of rows in memory."""
+
+    def __init__(self, data: TrainingData, settings: Settings) -> None:
+        super().__init__(data, settings.class_weight, settings.fit_intercept, settings.standardize)
+        self._pose(settings)
+
     @cached_property
     def _members(self) -> list[Array]:
-        order, starts = group_by_code(self.codes, len(self.data.classes))
+        order, starts = group_by_code(self.codes, len(self.classes))
         return np.split(order, starts[1:-1])
 
     def positions(self, contrast: Contrast) -> Array | None:
@@ -75,6 +84,15 @@ class Training(WeightedRows):
             return None
         both = self._members[contrast.negative], self._members[contrast.positive]
         return np.sort(np.concatenate(both), kind="stable")
+
+
+class DaskTraining(DaskRows, Problems):
+    """The problems of rows on Dask."""
+
+    def __init__(self, X: Any, y: Any, sample_weight: Any, settings: Settings) -> None:
+        weighting = sample_weight, settings.class_weight
+        super().__init__(X, y, *weighting, settings.fit_intercept, settings.standardize)
+        self._pose(settings)
 
 
 def count_problems(n_classes: int, multi_class: str) -> int:
