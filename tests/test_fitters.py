@@ -179,6 +179,41 @@ def test_the_svm(kind, options, table, unit, weighting):
     assert_alone_equals_refits(kind, model, X, y, "loo", weights_for(y, weighting), atol=1e-5)
 
 
+@settings(max_examples=3 * settings().max_examples)
+@given(
+    st.fixed_dictionaries(
+        {
+            "C": st.sampled_from(["auto", 0.01, 30.0]),
+            "loss": st.sampled_from(["hinge", "squared_hinge"]),
+            "fit_intercept": st.booleans(),
+            "standardize": st.booleans(),
+            "class_weight": st.sampled_from([None, "balanced", {0: 1.5}]),
+        }
+    ),
+    seeds,
+    splitters,
+    st.sampled_from([1, 0.05, 1e-13]),
+    weight_kinds,
+)
+def test_the_svm_in_batches(options, seed, splitter, unit, weighting):
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.repeat([0, 1], [30, 40]))
+    X = np.c_[rng.standard_normal((70, 3)) + y[:, None], np.full(70, 0.1)]
+    model, X = ff.LinearSVM(**options), X * (unit if options["C"] == "auto" else 1)
+    cv, weights = SPLITTERS[splitter], weights_for(y, weighting)
+    assert_alone_equals_refits(svm.Batched, model, X, y, cv, weights, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("C", "unit", "warning"), [(1.0, 1e-6, "too small to matter"), (1.0, 1.0, "w = 0")]
+)
+def test_batches_leave_the_svms_warnings_to_the_next_fitter(C, unit, warning):
+    X = unit * np.tile(np.linspace(-1, 1, 11), 6)[:, None]
+    y = np.tile(np.arange(11) == 5, 6)  # A rare class in the middle of a common one.
+    with pytest.warns(UserWarning, match=warning):
+        ff.evaluate(ff.LinearSVM(C), X, y, RepeatedKFold(n_repeats=40, random_state=0))
+
+
 @pytest.mark.parametrize("last", [ff.LDA(), ff.QDA(), ff.LinearSVM(), ff.LDACV(3, 3)], ids=repr)
 @pytest.mark.parametrize("splitter", ["five", "no complements"])
 def test_steps_without_a_shortcut(last, splitter):
@@ -199,6 +234,7 @@ def test_a_search_inside_each_fold(table, splitter, priors, weighting):
     ("kind", "model"),
     [
         *((kind, model) for kind in (Merged, Batched) for model in (*SHRUNK[:4], ff.QDA())),
+        (svm.Batched, ff.LinearSVM()),
         (svm.ColdStarts, ff.LinearSVM()),
         (svm.LeaveOneOut, ff.LinearSVM()),
         (Tuned, ff.LDACV(4, 3)),
@@ -246,6 +282,8 @@ def test_a_fitter_that_cannot_do_a_fit_is_an_error_alone_and_repaired_with_the_n
         (make_pipeline(StandardScaler(), ff.StepwiseSelector(2), ff.QDA()), (99, 5), 5, Merged),
         (make_pipeline(PCA(2), ff.LDA()), (99, 5), 5, Prepared),
         (ff.LinearSVM(), (99, 5), "loo", svm.LeaveOneOut),
+        (ff.LinearSVM(), (99, 5), 5, svm.ColdStarts),
+        (ff.LinearSVM(), (99, 5), RepeatedKFold(n_repeats=100), svm.Batched),
         (ff.LinearSVM(), (600, 513), "loo", svm.ColdStarts),
         (ff.FisherDiscriminant("min_error"), (99, 5), 5, Clones),
         (type("Subclass", (ff.LDA,), {"__module__": "user"})(), (99, 5), 5, Clones),
@@ -267,6 +305,7 @@ def test_every_fitter_is_forced_above():
         Merged,
         Batched,
         LeaveOneOut,
+        svm.Batched,
         svm.ColdStarts,
         svm.LeaveOneOut,
         Prepared,

@@ -53,7 +53,7 @@ def vote_scores(
     that one pair's votes are counted for many rows at once.
     """
     n, d, n_pairs = len(rows), X.shape[1], len(offset)
-    n_classes = np.intp(np.sqrt(2 * n_pairs)) + 1
+    n_classes = int(np.sqrt(2 * n_pairs)) + 1
     columns, margins = new_block(d, _ROWS_AT_ONCE), new_block(_PAIRS_AT_ONCE, _ROWS_AT_ONCE)
     scores, poison = np.empty((n, n_classes)), 0.0
     for start in range(0, n, _ROWS_AT_ONCE):
@@ -69,11 +69,11 @@ def vote_scores(
             multiply(coef[first:], height, d, columns, count, False, margins)
             for at in range(height):
                 constant = offset[first + at]
-                for k, sign in ((np.uintp(later), 1.0), (np.uintp(earlier), -1.0)):
+                for side, sign in ((np.uintp(later), 1.0), (np.uintp(earlier), -1.0)):
                     for i in range(_ROWS_AT_ONCE):
                         margin = margins[at, i] + constant
-                        gains[k, i] += sign if margin > 0 else 0.0
-                        leads[k, i] += sign * margin
+                        gains[side, i] += sign if margin > 0 else 0.0
+                        leads[side, i] += sign * margin
                 later += 1
                 if later == n_classes:
                     earlier, later = earlier + 1, earlier + 2

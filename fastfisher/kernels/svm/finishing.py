@@ -29,6 +29,21 @@ def is_small(n: Any, row_cells: float) -> Any:
 
 
 @helper
+def automatic_C(total_variance: float) -> float:
+    """1, unless the rows are so short that the penalty would swamp the loss."""
+    return 1 / total_variance if 0 < total_variance < 1 else 1.0
+
+
+@helper
+def magnification(C: float, automatic: float) -> float:
+    """A gain for tiny units, since the solvers weigh the columns against the intercept's 1.
+
+    The problem stays the same if its rows are √gain times as long, and C is gain times as small.
+    """
+    return 4.0 ** np.floor(np.log2(max(min(C, automatic), 1.0)) / 2)
+
+
+@helper
 def first_sigma(
     per_C: float, C: float, squared: bool, variance: float, mean_weight: float, is_iterative: bool
 ) -> float:

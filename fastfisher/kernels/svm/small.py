@@ -44,7 +44,7 @@ _WORTH_LEAVING_OUT = 200  # Rows.
 class Problems(NamedTuple):
     """P problems, end to end. Problem p has the entries starts[p] : starts[p + 1]."""
 
-    index: Array  # (entries,), into the rows.
+    row_index: Array  # (entries,)
     q: Array  # (entries,)
     starts: Array  # (P + 1,)
     spreads: Array  # (d + 1,), each entry's typical size in x̃. The last is 0 for no intercept.
@@ -64,8 +64,8 @@ class Solutions(NamedTuple):
     unique: Array
 
 
+@helper
 def new_solutions(n_problems: int, n_entries: int, d: int) -> Solutions:
-    """This one is called from Python."""
     return Solutions(
         new_vectors(n_problems, d + 1),
         np.zeros(n_entries),
@@ -93,14 +93,15 @@ def solve_small(
     has_intercept = spreads[d] != 0
     loss = Loss(np.inf, 0.5 / C) if squared else Loss(C, 0.0)
     intercept_may_move = has_intercept_range(C, squared, has_intercept)
-    V, G, W = new_vectors(N_VECTORS, width), new_block(width, width), new_vectors(1, width)
+    V, G, W = new_block(N_VECTORS, width), new_block(width, width), new_vectors(1, width)
     variance = 0.0
     for j in range(d):
         variance += spreads[j] * spreads[j]
 
     for p in range(len(problems.starts) - 1):
         first, last = problems.starts[p], problems.starts[p + 1]
-        index, q, beta = problems.index[first:last], problems.q[first:last], out.beta[first:last]
+        index = problems.row_index[first:last]
+        q, beta = problems.q[first:last], out.beta[first:last]
         m = len(index)
         slack, scales = np.empty(m), np.empty(m, np.float32)
         state = RowState(q, beta, slack)

@@ -19,9 +19,8 @@ from ...kernels.svm.small import (
 )
 from ...parallel import interruptible, run_all, split
 from ..design import Design
-from .results import Results, Start
+from .results import Results, Solved, Start
 from .settings import Settings
-from .solver import Solution
 from .training import Training
 
 MOST_FEATURES = 128  # Beyond, Python's share is slight, and wide problems have a better way.
@@ -158,7 +157,7 @@ class Batches:
             solved = is_solved
             support, owners = support[is_solved[owners]], owners[is_solved[owners]]
         planes = out.W[solved, : d + 1] * design.scaling[SCALE, : d + 1]
-        solutions = Solution(
+        solutions = Solved(
             coef=planes[:, :d],
             offset=planes[:, d],
             support=data_rows[support],

@@ -6,6 +6,7 @@ from ...inputs.matrix import raise_out_of_range
 from ...inputs.memory import require_memory
 from ...kernels.jit import Array
 from ...kernels.linear.rows import CENTRE
+from ...kernels.svm.finishing import magnification
 from ...parallel import interruptible, run_all
 from ...rules import LOWEST, LinearRule
 from ..budget import UNLIMITED, Budget, new_stop_flag
@@ -121,11 +122,7 @@ class _Solver:
 
 
 def gain_for(training: Problems, C: float) -> float:
-    """The solvers weigh the columns against the intercept's 1, so tiny units are magnified.
-
-    The problem stays the same: with rows √gain times as long, C is gain times as small.
-    """
-    return 4.0 ** int(np.log2(max(min(C, training.automatic_C), 1)) / 2)
+    return float(magnification(C, training.automatic_C))
 
 
 def has_both_sides(training: Problems, contrast: Contrast) -> bool:

@@ -16,6 +16,7 @@ from ...resampling.fitter import (
     apply_predictors,
 )
 from ...resampling.plan import Plan
+from .batched_folds import Batched
 from .cautions import Cautions, find_cautions, warn
 from .fit import Fit, Start, fit_svm
 from .leave_one_out import dispensable_rows, exact_settings, fit_on_all_rows
@@ -32,7 +33,7 @@ def svm_fitters(settings: Settings, C: float | None, steps: list) -> list[FoldFi
         if scaler.with_mean and not settings.fit_intercept:  # The SVM would scale but not centre.
             return []
         settings = settings._replace(standardize=True)
-    return [ColdStarts(settings, [C]), LeaveOneOut(settings, [C])]
+    return [ColdStarts(settings, [C]), LeaveOneOut(settings, [C]), Batched(settings, C)]
 
 
 class ColdStarts(FoldFitter):

@@ -67,6 +67,20 @@ class Start(NamedTuple):
         return (self.fit.iterations > 0) & (self.fit.unique | (not self.saw_test_rows))
 
 
+class Solved(NamedTuple):
+    """Several `Solution`s as one: each field is stacked, and the supports are end to end."""
+
+    coef: Array
+    offset: Array
+    support: Array
+    duals: Array
+    objective: Array
+    gap: Array
+    margin: Array
+    iterations: Array
+    unique: Array
+
+
 class Results:
     """P solutions in d features. Threads may fill in different problems at once.
 
@@ -88,7 +102,9 @@ class Results:
         self.solved = np.zeros(n_problems, bool)
         self._duals: list[tuple[Array | int, Array, Array]] = []
 
-    def put(self, numbers: Array | int, solution: Solution, owners: Array | None = None) -> None:
+    def put(
+        self, numbers: Array | int, solution: Solution | Solved, owners: Array | None = None
+    ) -> None:
         """One solution; or several as one, of which problem owners[i] rests on support[i]."""
         self.coef[numbers] = solution.coef
         self.offsets[numbers] = solution.offset
