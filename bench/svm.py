@@ -1,6 +1,6 @@
 """The SVM beside LinearSVC, LIBLINEAR, Snap ML and ReHLine, each at its defaults.
 
-In the races all solve one problem: C = 1, and many classes one against the rest.
+In the races all solve one problem, with C = 1 unless stated, and many classes one against the rest.
 Beside each time stands how far that answer's objective is above the lower bound that our fit
 proves. The peers penalise the intercept, which is part of their distance.
 """
@@ -26,15 +26,15 @@ def plane(model):
     return np.ravel(model.coef_), np.ravel(model.intercept_)[0]
 
 
-def scikit_learn(X, y, loss, threads):
-    return lambda: plane(LinearSVC(loss=loss).fit(X, y))
+def scikit_learn(X, y, C, loss, threads):
+    return lambda: plane(LinearSVC(C=C, loss=loss).fit(X, y))
 
 
-def liblinear(X, y, loss, threads):
+def liblinear(X, y, C, loss, threads):
     from liblinear import liblinearutil
 
     problem = liblinearutil.problem(y, sparse.csr_matrix(X), bias=1)  # Not timed.
-    options = f"-s {3 if loss == 'hinge' else 1} -B 1 -m {threads} -q"
+    options = f"-s {3 if loss == 'hinge' else 1} -c {C} -B 1 -m {threads} -q"
 
     def fit():
         model = liblinearutil.train(problem, options)
@@ -44,16 +44,17 @@ def liblinear(X, y, loss, threads):
     return fit
 
 
-def snap_ml(X, y, loss, threads):
+def snap_ml(X, y, C, loss, threads):
     from snapml import SupportVectorMachine
 
-    return lambda: plane(SupportVectorMachine(loss, fit_intercept=True, n_jobs=threads).fit(X, y))
+    settings = {"regularizer": 1 / C, "fit_intercept": True, "n_jobs": threads}
+    return lambda: plane(SupportVectorMachine(loss, **settings).fit(X, y))
 
 
-def rehline(X, y, loss, threads):
+def rehline(X, y, C, loss, threads):
     from rehline import plq_Ridge_Classifier
 
-    return lambda: plane(plq_Ridge_Classifier({"name": "svm"}).fit(X, y))
+    return lambda: plane(plq_Ridge_Classifier({"name": "svm"}, C=C).fit(X, y))
 
 
 def dense_problems(data):
@@ -70,20 +71,36 @@ def sparse_problems(data):
     yield "300,000 × 50,000", partial(documents, 300_000, 50_000, 2, 50), sparse.csr_matrix
 
 
-def race(bench, title, problems, loss, peers):
+def one_hot(n, n_groups, n_levels):
+    """Categories that are equally common, labelled by a noisy linear rule."""
+    rng = np.random.default_rng(0)
+    columns = rng.integers(n_levels, size=(n, n_groups)) + n_levels * np.arange(n_groups)
+    rows = np.repeat(np.arange(n), n_groups)
+    X = sparse.csr_matrix((np.ones(len(rows)), (rows, columns.ravel())))
+    scores = X @ rng.standard_normal(X.shape[1]) + rng.standard_normal(n)
+    return X, (scores > np.median(scores)).astype(int)
+
+
+def one_hot_problems():
+    for n_groups in (5, 10, 37):
+        make = partial(one_hot, 20_000, n_groups, 1850 // n_groups)
+        yield f"20,000 × 1,850 in {n_groups} groups", make, sparse.csr_matrix
+
+
+def race(bench, title, problems, loss, peers, C=1.0):
     summary = defaultdict(list)
     for name, make, prepare in problems:
         if not bench.wants(name := f"{title}: {name}"):
             continue
         X, y = make()
         X, distances = prepare(X), []
-        model = ff.LinearSVM(1.0, loss).fit(X, y)
+        model = ff.LinearSVM(C, loss).fit(X, y)
         bound = model.objective_[0] * (1 - model.duality_gap_[0])
 
         def distance(answer, X=X, y=y, bound=bound, distances=distances):
             w, b = answer
             shortfalls = np.maximum(0, 1 - (2 * y - 1) * (X @ w + b))
-            objective = w @ w / 2 + (shortfalls ** (1 if loss == "hinge" else 2)).sum()
+            objective = w @ w / 2 + C * (shortfalls ** (1 if loss == "hinge" else 2)).sum()
             assert objective >= bound * (1 - 1e-9), "an answer beats our proven bound"
             distances.append(objective / bound - 1)
             return (
@@ -93,7 +110,7 @@ def race(bench, title, problems, loss, peers):
             )
 
         calls = (
-            {} if bench.no_peers else {k: f(X, y, loss, bench.threads) for k, f in peers.items()}
+            {} if bench.no_peers else {k: f(X, y, C, loss, bench.threads) for k, f in peers.items()}
         )
         ratios = bench.compare(name, lambda X=X, y=y: plane(model.fit(X, y)), calls, note=distance)  # noqa: B023
         assert distances[-1] <= 1.001e-4, "our own answer is not within its tolerance"
@@ -165,6 +182,7 @@ def run(bench):
     race(bench, "sparse hinge", sparse_problems(bench.data), "hinge", two)
     every = [*dense_problems(bench.data), *sparse_problems(bench.data)]
     race(bench, "squared hinge", every, "squared_hinge", {"LinearSVC": scikit_learn})
+    race(bench, "one-hot, squared hinge, C = 100", one_hot_problems(), "squared_hinge", two, 100.0)
     many_classes(bench)
     accuracy_with_many_classes(bench)
     accuracy_in_small_units(bench)

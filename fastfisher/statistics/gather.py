@@ -151,10 +151,22 @@ def _from_centred_rows(data: TrainingData, form: Form) -> ClassStats:
 
 def _sparse_diagonal(data: TrainingData) -> ClassStats:
     X = data.matrix.data
-    index = data.matrix.rows(0, data.matrix.n)
+    n, d = data.matrix.shape
     counts, n_rows = _class_sizes(data)
-    means = np.zeros((len(counts), data.matrix.d))
-    squares = sparse_moments(
-        X.indptr, X.indices, X.data, index, data.codes, data.weights, counts, means
-    )
-    return _stats(data, "diagonal", _Moments(counts, n_rows, means), [Diagonal(squares)])
+    n_classes = len(counts)
+    order, starts = group_by_code(data.codes, n_classes)
+    index = data.matrix.rows(0, n)[order]
+    weights = data.weights[order] if len(data.weights) else data.weights
+    means = np.empty((n_classes, d))
+
+    def scatter_of(classes: tuple[int, int]) -> Array:
+        at = slice(*classes)
+        return sparse_moments(
+            X.indptr, X.indices, X.data, index, weights, starts[at.start :], counts[at], means[at]
+        )
+
+    squares, *others = run_all(scatter_of, split(n_classes, n_classes, d + 30 * n / n_classes))
+    for other in others:
+        squares += other
+    scatter = Diagonal(np.maximum(squares, 0.0, out=squares))
+    return _stats(data, "diagonal", _Moments(counts, n_rows, means), [scatter])

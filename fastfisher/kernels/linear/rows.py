@@ -16,6 +16,7 @@ from ..jit import Array, by_type, inlined
 from ..simd import LANES, load, load_any, prefetch, splat, store, total
 
 CENTRE, SCALE = 0, 1
+_ONE, _TWO, _THREE, _FOUR = map(np.uintp, range(1, 5))
 _OUTER_BATCH = 48  # Dense rows whose outer products are added at once.
 
 
@@ -55,14 +56,36 @@ def _dense_dot(rows: DenseRows, i: int, V: Array, k: int) -> float:
     return total(product)
 
 
+@inlined
+def _term(
+    indices: Array, values: Array, scaling: Array, scaled: bool, at: np.uintp, V: Array, k: int
+) -> float:
+    j = np.uintp(indices[at])
+    return (values[at] * scaling[SCALE, j] if scaled else values[at]) * V[k, j]
+
+
 def _sparse_dot(rows: SparseRows, i: int, V: Array, k: int) -> float:
     indptr, indices, values, scaling, d, scaled = rows
-    product = scaling[SCALE, d] * V[k, d]
     row = np.uintp(i)  # Unsigned indices spare Numba its test for negative ones.
-    for at in range(np.uintp(indptr[row]), np.uintp(indptr[row + np.uintp(1)])):
-        j = np.uintp(indices[at])
-        product += (values[at] * scaling[SCALE, j] if scaled else values[at]) * V[k, j]
-    return product
+    at, stop = np.uintp(indptr[row]), np.uintp(indptr[row + _ONE])
+    # Four sums, lest each term wait for the last. LLVM would use gathers, which are slower.
+    first, second, third, fourth = scaling[SCALE, d] * V[k, d], 0.0, 0.0, 0.0
+    if at == stop:
+        return first
+    last = stop - _ONE
+    while at + _THREE < last:
+        first += _term(indices, values, scaling, scaled, at, V, k)
+        second += _term(indices, values, scaling, scaled, at + _ONE, V, k)
+        third += _term(indices, values, scaling, scaled, at + _TWO, V, k)
+        fourth += _term(indices, values, scaling, scaled, at + _THREE, V, k)
+        at += _FOUR
+    # One to four terms are left. A loop over them would mispredict on rows of uneven length.
+    first += _term(indices, values, scaling, scaled, last, V, k)
+    for_second, for_third = min(at + _ONE, last), min(at + _TWO, last)
+    second += (for_second < last) * _term(indices, values, scaling, scaled, for_second, V, k)
+    third += (for_third < last) * _term(indices, values, scaling, scaled, for_third, V, k)
+    fourth += (at < last) * _term(indices, values, scaling, scaled, at, V, k)
+    return (first + second) + (third + fourth)
 
 
 def _dense_add(rows: DenseRows, i: int, factor: float, V: Array, k: int) -> None:
@@ -76,7 +99,7 @@ def _sparse_add(rows: SparseRows, i: int, factor: float, V: Array, k: int) -> No
     indptr, indices, values, scaling, d, scaled = rows
     row = np.uintp(i)
     V[k, d] += factor * scaling[SCALE, d]
-    for at in range(np.uintp(indptr[row]), np.uintp(indptr[row + np.uintp(1)])):
+    for at in range(np.uintp(indptr[row]), np.uintp(indptr[row + _ONE])):
         j = np.uintp(indices[at])
         V[k, j] += factor * (values[at] * scaling[SCALE, j] if scaled else values[at])
 
@@ -92,8 +115,12 @@ def _dense_squared_norm(rows: DenseRows, i: int, other: Array) -> float:
 
 
 def _sparse_squared_norm(rows: SparseRows, i: int, other: Array) -> float:
-    indptr, indices, values, _, d, _ = rows
+    indptr, indices, values, scaling, d, scaled = rows
     squares = other[SCALE, d] * other[SCALE, d]
+    if other is scaling and not scaled:
+        for at in range(np.uintp(indptr[i]), np.uintp(indptr[i + 1])):
+            squares += np.float64(values[at]) * values[at]
+        return squares
     for at in range(np.uintp(indptr[i]), np.uintp(indptr[i + 1])):
         x = values[at] * other[SCALE, np.uintp(indices[at])]
         squares += x * x
@@ -158,7 +185,11 @@ def _sparse_fetch(rows: SparseRows, soon: int, later: int) -> None:
     indptr, indices, values, _, _, _ = rows
     start = np.intp(indptr[np.uintp(soon)])
     prefetch(indptr, later, 0)
-    for at in range(start, min(np.intp(indptr[np.uintp(soon + 1)]), start + 128), 16):
+    for at in range(start, start + 32, 16):  # Whatever the length, which saves short rows a branch.
+        prefetch(indices, at, 0)
+        prefetch(values, at, 0)
+        prefetch(values, at + 8, 0)
+    for at in range(start + 32, min(np.intp(indptr[np.uintp(soon + 1)]), start + 128), 16):
         prefetch(indices, at, 0)
         prefetch(values, at, 0)
         prefetch(values, at + 8, 0)

@@ -3,6 +3,8 @@
 `codes[i]` and `weights[i]` belong to `X[rows[i]]`. Empty `weights` mean all ones.
 """
 
+import math
+
 import numpy as np
 
 from ..blocks import add_products, add_row, block_height, load_rows, new_block, scale_row
@@ -11,6 +13,7 @@ from ..simd import LANES, load, splat, store
 
 # How far the correction for the shift may exceed the scatter before the pass is repeated.
 _MOST_CANCELLATION = 256.0
+_MOST_SPARSE_CANCELLATION = 16.0  # Less, since its sums run over all of a class's rows.
 
 
 @helper
@@ -95,31 +98,56 @@ def sparse_moments(
     indices: Array,
     values: Array,
     rows: Array,
-    codes: Array,
     weights: Array,
+    starts: Array,
     counts: Array,
     means: Array,
 ) -> Array:
-    """Fill `means` (zeros) from CSR rows, and return the diagonal of the within-class scatter."""
+    """Fill `means` from CSR rows, and return the diagonal of the within-class scatter.
+
+    Class k has rows[starts[k]:starts[k + 1]], of total weight counts[k]. One pass about zero,
+    which costs no digits in a column that is often zero. For the others, a second about the mean.
+    """
     n_classes, d = means.shape
-    stored, errors, squares = np.zeros(means.shape), np.zeros(means.shape), np.zeros(d)
-    for i in range(len(rows)):
-        k, weight = codes[i], weights[i] if len(weights) else 1.0
-        share = weight / counts[k] if weight > 0 else 0.0
-        for at in range(np.uintp(indptr[rows[i]]), np.uintp(indptr[rows[i] + 1])):
-            means[k, np.uintp(indices[at])] += share * values[at]
-    for i in range(len(rows)):
-        k, weight = codes[i], weights[i] if len(weights) else 1.0
-        for at in range(np.uintp(indptr[rows[i]]), np.uintp(indptr[rows[i] + 1])):
-            column = np.uintp(indices[at])
-            gap = values[at] - means[k, column]
-            stored[k, column] += weight
-            errors[k, column] += weight * gap
-            squares[column] += weight * gap * gap
-    for c in range(n_classes):
-        for j in range(d if counts[c] > 0 else 0):
-            zeros = max(counts[c] - stored[c, j], 0.0) * means[c, j]
-            error = (errors[c, j] - zeros) / counts[c]  # What rounding left in the mean.
-            squares[j] += zeros * means[c, j] - counts[c] * error * error
-            means[c, j] += error
-    return np.maximum(squares, 0.0)
+    sums, squares = np.empty((d, 2)), np.zeros(d)
+    cancelled = np.empty(d, np.bool_)
+    for k in range(n_classes):
+        count = counts[k]
+        unit = math.ldexp(0.5, -math.frexp(count)[1])  # Against overflow, and exact.
+        sums[:] = 0.0
+        for i in range(starts[k], starts[k + 1]):
+            weight = weights[i] if len(weights) else 1.0
+            share = weight * unit
+            for at in range(np.uintp(indptr[rows[i]]), np.uintp(indptr[rows[i] + 1])):
+                column, x = np.uintp(indices[at]), np.float64(values[at])
+                sums[column, 0] += share * x
+                sums[column, 1] += weight * x * x
+        n_cancelled = 0
+        total_share = count * unit if count > 0 else 1.0
+        for j in range(d):
+            means[k, j] = mean = sums[j, 0] / total_share
+            correction = count * mean * mean
+            scatter = sums[j, 1] - correction
+            cancelled[j] = not correction <= _MOST_SPARSE_CANCELLATION * scatter < np.inf
+            squares[j] += 0.0 if cancelled[j] else scatter
+            n_cancelled += cancelled[j]
+        if n_cancelled == 0 or count == 0:
+            continue
+
+        sums[:] = 0.0  # Now the weight of the stored values, and their sum about the mean.
+        for i in range(starts[k], starts[k + 1]):
+            weight = weights[i] if len(weights) else 1.0
+            for at in range(np.uintp(indptr[rows[i]]), np.uintp(indptr[rows[i] + 1])):
+                column = np.uintp(indices[at])
+                if cancelled[column]:
+                    gap = values[at] - means[k, column]
+                    sums[column, 0] += weight
+                    sums[column, 1] += weight * gap
+                    squares[column] += weight * gap * gap
+        for j in range(d):
+            if cancelled[j]:
+                zeros = max(count - sums[j, 0], 0.0) * means[k, j]
+                error = (sums[j, 1] - zeros) / count  # What rounding left in the mean.
+                squares[j] += zeros * means[k, j] - count * error * error
+                means[k, j] += error
+    return squares

@@ -9,14 +9,21 @@ from ...kernels.jit import Array
 from ...kernels.linear.rows import SCALE
 from ...kernels.svm.descent import BETA, CURVATURE, WEIGHT, DescentGoal, descend
 from ..budget import Budget
+from ..design import inner
 from ..row_space import RowSpace, in_row_space
-from .problem import NormRequest, Point, Problem
+from .problem import Point, Problem
 from .steps import MOST_FOR_HESSIAN, first_sigma, iterate
 
-_INTERCEPT_SHARE = 0.03  # Of the mean squared row. More would slow the other weights down.
+_INTERCEPT_SHARE = 0.01  # Of the mean squared row. More would slow the other weights down.
+_INTERCEPT_STEP = 0.01  # However small C is, a row that crosses its box moves b by this much.
 _ROUND = 40  # Visits a row between checks of the gap, at most.
 _BLOCK = 400  # Rows that are solved together when a round has not been enough.
 _SETTLED = 0.05  # A row at its bound and this far from the margin starts out inactive.
+
+# Where one class is rare, a few passes find the few rows that matter, and Newton solves those.
+_RARE = 0.1  # Of the rows.
+_SCOUT_PASSES = 14
+_SCOUT_GAP = 0.01  # The gap at which they may end early.
 
 
 def solve_descent(
@@ -30,34 +37,33 @@ def solve_descent(
     """A certified point with a gap of at most `wanted`, or the one reached by then.
 
     It gives up after `passes` visits a row or, unless `patient`, when the gap stops falling.
+    A given `point` must be certified, unless only its w is known.
     """
+    is_scout = passes <= _SCOUT_PASSES and not patient
+    if is_scout and point is not None and point.has_multipliers:
+        return point
     n, d = problem.design.matrix.shape
     design = problem.design.compact(random_access=True)
-    upper_bound, dual_ridge = problem.loss
+    upper_bound = problem.upper_bound
     if point is None or not point.has_multipliers:
-        point = problem.origin()
-    norms = np.empty(n)
-    weighted_sum = problem.sum_rows(point, norms=NormRequest(norms, design.scaling)).weighted_sum
+        point = replace(problem.origin(), weighted_sum=np.zeros(d + 1))
 
     # The intercept becomes the weight of a small constant feature, in place of the design's 1.
     scaling = design.scaling.copy()
-    norms -= scaling[SCALE, d]
-    scaling[SCALE, d] *= np.sqrt(_INTERCEPT_SHARE * norms.mean() or 1.0)
+    scaling[SCALE, d] *= _intercept_constant(problem)
     constant = scaling[SCALE, d]
-    state = np.empty((n, 3))
+    state = np.zeros((n, 3))
     state[:, BETA] = point.beta
     state[:, WEIGHT] = problem.q
-    state[:, CURVATURE] = np.maximum(np.abs(problem.q) * (norms + constant**2) + dual_ridge, 1e-300)
-    del norms
     W = point.W.copy()
-    W[0, :d] = weighted_sum[:d]
+    W[0, :d] = point.weighted_sum[:d]
     W[0, d] /= constant or 1.0
     rows, index = design.block(0, n, scaling)
 
     active = np.arange(n, dtype=np.int32)
-    active_gap = wanted / 2
+    active_gap = max(0.75 * wanted, _SCOUT_GAP * is_scout)
     visits_left = int(passes * n)
-    visits_per_round = min(visits_left // 2, _ROUND * n)
+    visits_per_round = visits_left if is_scout else min(visits_left // 2, _ROUND * n)
     least_gap = point.gap = np.inf
     idle_rounds = 0  # Since the absolute gap last halved.
     while True:
@@ -66,21 +72,24 @@ def solve_descent(
         epochs, visits = descend(rows, index, state, active, W, problem.loss, goal, budget.used)
         budget.used += epochs
         visits_left -= visits + n  # Checking the gap visits each row too.
-        movement = np.abs(state[:, BETA] - point.beta) * np.sqrt(state[:, CURVATURE])
+        movement = state[:, BETA] - point.beta
         point.W[0] = W[0]
         point.W[0, d] *= constant
         point.beta[:] = state[:, BETA]
         problem.update_duality_gap(point)
+        if is_scout:
+            return point
 
         absolute_gap = point.gap * point.objective
         idle_rounds += 1
         if absolute_gap < least_gap / 2:
             least_gap = absolute_gap
             idle_rounds = 0
-        stalled = idle_rounds > 6 and not patient
+        stalled = not patient and (idle_rounds > 6 or _suits_primal(problem, point, gap_before))
         if point.gap <= wanted or stalled or visits_left <= 0 or not budget.left or not epochs:
             return point
         if visits >= visits_per_round and min(n, d) > _BLOCK and problem.C < np.inf:
+            movement = np.abs(movement) * np.sqrt(state[:, CURVATURE])
             slow = np.argpartition(movement, -_BLOCK)[-_BLOCK:]
             slow_design = replace(design, scaling=scaling).take(slow)
             block = replace(problem, design=slow_design, q=problem.q[slow])
@@ -93,7 +102,25 @@ def solve_descent(
             active_gap /= 3
         beta, slack = state[:, BETA], point.slack
         settled = ((beta == 0) & (slack < -_SETTLED)) | ((beta == upper_bound) & (slack > _SETTLED))
+        if settled.all():  # Then the intercept has far to go.
+            settled[:] = False
         active = np.flatnonzero(~settled).astype(np.int32)
+
+
+def _suits_primal(problem: Problem, point: Point, gap_before: float) -> bool:
+    """Whether the squared hinge is slow for having far more free rows than features.
+
+    That leaves the dual nearly singular, but makes the primal well conditioned.
+    """
+    is_slow = problem.squared and point.gap > min(gap_before, 1.0) / 30
+    return is_slow and bool(np.count_nonzero(point.beta) > 2 * problem.design.matrix.d)
+
+
+def _intercept_constant(problem: Problem) -> float:
+    """The value of the feature whose weight is the intercept."""
+    spreads = problem.design.spreads[:-1]
+    least = _INTERCEPT_STEP / (problem.C * np.abs(problem.q).mean())
+    return float(np.sqrt(max(_INTERCEPT_SHARE * inner(spreads, spreads), least) or 1.0))
 
 
 def _solve_block(
@@ -131,4 +158,14 @@ def descent_passes(problem: Problem, solver: str, is_small: bool) -> float:
     products = n * cells * min(n, cells) * (0.5 if matrix.sparse else 0.02)
     steps = 8 if problem.squared else 50
     passes = (steps * (min(n, d) ** 3 / 200 + one_pass / 8) + products) / one_pass
-    return passes if passes > 120 else 0
+    if matrix.sparse and problem.squared and n > 2 * d:
+        # Descent needs about this many, and conjugate gradients rarely more than 60.
+        spreads = problem.design.spreads[:-1]
+        needed = 10 + 6 * problem.C * np.abs(problem.q).mean() * inner(spreads, spreads)
+        return 4 * needed if needed < min(passes, 30) else 0
+    if passes > 120:
+        return passes
+    n_positive = np.count_nonzero(problem.q > 0)
+    is_rare = min(n_positive, n - n_positive) < _RARE * n
+    can_scout = matrix.sparse and is_rare and not problem.squared and problem.C < np.inf
+    return _SCOUT_PASSES if can_scout else 0
