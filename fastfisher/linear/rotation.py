@@ -15,7 +15,7 @@ from ..inputs.matrix import Matrix
 from ..inputs.memory import require_memory
 from ..kernels.jit import Array
 from ..kernels.linear.rows import CENTRE, SCALE
-from ..parallel import threads
+from ..parallel import split, threads
 from .design import Design
 
 _COPY = 1e-8  # The share of a column's variance that the others must leave unexplained.
@@ -28,14 +28,18 @@ class Rotation(NamedTuple):
     columns: Array  # (k,)
     basis: Array  # (k, k), orthogonal.
 
-    def forward(self, vector: Array) -> Array:
-        """A copy of w, or of a sum of rows, in the new design's terms."""
-        turned = vector.copy()
-        turned[self.columns] = np.einsum("i,ij", vector[self.columns], self.basis)
+    def weights(self, w: Array) -> Array:
+        """The w that gives the new design's rows the same scores."""
+        turned = w.copy()
+        turned[self.columns] = np.einsum("i,ij", w[self.columns], self.basis)
         return turned
 
-    def backward(self, vector: Array) -> Array:
-        return self._replace(basis=self.basis.T).forward(vector)
+    def original_weights(self, w: Array) -> Array:
+        return self._replace(basis=self.basis.T).weights(w)
+
+    def sum(self, row_sum: Array) -> Array:
+        """A weighted sum of x̃ (d + 1,), for the new design's rows."""
+        return self.weights(row_sum)
 
 
 def separate_copies(design: Design, least_spread: float) -> Rotation | None:
@@ -49,13 +53,21 @@ def separate_copies(design: Design, least_spread: float) -> Rotation | None:
         if not _has_copies(dense_columns(sample, columns)):
             return None
         require_memory(2 * n * design.row_cells, "A copy of the rows", "Drop repeated columns.")
-        # Stewart's QLP. Unlike an SVD, it leaks no rounding from large columns into small ones.
         values = dense_columns(design, columns)
-        triangle = np.linalg.qr(values, "r")
-        triangle, order = qr(triangle, mode="r", pivoting=True, check_finite=False)
-        basis = np.empty((len(columns), len(columns)))
-        basis[order] = qr(triangle.T, check_finite=False)[0]
-        return Rotation(_with_columns(design, columns, values @ basis), columns, basis)
+        basis = _separating_basis(values[:: max(1, n // (10 * len(columns)))])
+        turned = values @ basis
+        if _has_copies(turned):  # The sample has missed the rows in which some columns differ.
+            basis = _separating_basis(values)
+            turned = values @ basis
+    return Rotation(_with_columns(design, columns, turned), columns, basis)
+
+
+def _separating_basis(values: Array) -> Array:
+    """Stewart's QLP. Unlike an SVD, it leaks no rounding from large columns into small ones."""
+    triangle, order = qr(np.linalg.qr(values, "r"), mode="r", pivoting=True, check_finite=False)
+    basis = np.empty(triangle.shape)
+    basis[order] = qr(triangle.T, check_finite=False)[0]
+    return basis
 
 
 def dense_columns(design: Design, columns: Array) -> Array:
@@ -64,14 +76,19 @@ def dense_columns(design: Design, columns: Array) -> Array:
     centre, scale = design.scaling[CENTRE, columns], design.scaling[SCALE, columns]
     if matrix.sparse:
         return matrix.whole()[:, columns].toarray() * scale
-    if matrix.in_place:
-        return (matrix.data[np.ix_(matrix.rows(0, matrix.n), columns)] - centre) * scale
-    return (matrix.columns(columns).dense(0, matrix.n) - centre) * scale
+    values = np.empty((matrix.n, len(columns)))
+    for start, stop in split(matrix.n, max(1, 2**15 // matrix.d), 0):
+        values[start:stop] = (matrix.dense(start, stop).take(columns, axis=1) - centre) * scale
+    return values
 
 
 def _has_copies(values: Array) -> bool:
-    values = values / (np.linalg.norm(values, axis=0) + 1e-300)
-    factor, failed = lapack.dpotrf(values.T @ values)
+    products = values.T @ values
+    lengths = np.sqrt(products.diagonal())
+    lengths[lengths == 0] = 1
+    correlations = products / lengths / lengths[:, None]
+    np.fill_diagonal(correlations, 1.0)
+    factor, failed = lapack.dpotrf(correlations)
     return bool(failed or factor.diagonal().min() ** 2 < _COPY)
 
 
@@ -84,12 +101,15 @@ def _with_columns(design: Design, columns: Array, values: Array) -> Design:
         data = joined[:, np.argsort(np.r_[others, columns])]
         data.sort_indices()
     else:
-        data = np.array(matrix.dense(0, matrix.n), order="C")
-        data[:, columns] = values
+        data = np.empty(matrix.shape)
+        for start, stop in split(matrix.n, max(1, 2**15 // matrix.d), 0):
+            data[start:stop] = matrix.dense(start, stop)
+            data[start:stop, columns] = values[start:stop]
     scaling, spreads = design.scaling.copy(), design.spreads.copy()
     scaling[CENTRE, columns] = 0.0
     scaling[SCALE, columns] = 1.0
     # What is left of an exact copy is rounding, which must not count as a way to part the classes.
     rounding = 1e-3 * spreads[columns].min()
-    spreads[columns] = np.maximum(np.sqrt(np.square(values).mean(axis=0)), rounding)
+    squares = np.einsum("ij,ij->j", values, values)
+    spreads[columns] = np.maximum(np.sqrt(squares / matrix.n), rounding)
     return replace(design, matrix=Matrix(data), scaling=scaling, spreads=spreads)

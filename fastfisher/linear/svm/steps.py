@@ -1,5 +1,7 @@
 """Newton steps on all of a problem's rows, in the space of its features or of its rows."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -22,7 +24,8 @@ from ...kernels.svm.newton import (
     newton,
 )
 from ..budget import Budget
-from ..rotation import separate_copies
+from ..mostly_zero import SparseCopy, sparse_copy
+from ..rotation import Rotation, separate_copies
 from ..row_space import ExactSpace, GramSpace
 from .problem import Point, Problem
 from .separability import Overlap, proves_overlap, seek_overlap
@@ -52,6 +55,13 @@ def first_sigma(problem: Problem, per_C: float, is_iterative: bool | None = None
 
 def iterate(problem: Problem, point: Point, wanted: float, budget: Budget) -> None:
     """Improve the point in place. That leaves it uncertified."""
+    design = problem.design
+    copy = sparse_copy(design) if design.matrix.d > _MOST_FOR_KERNEL else None
+    with _recast(problem, point, copy) as recast:
+        _iterate_cheapest_first(recast, point, wanted, budget)
+
+
+def _iterate_cheapest_first(problem: Problem, point: Point, wanted: float, budget: Budget) -> None:
     n, d = problem.design.matrix.shape
     if d > _MOST_WITHOUT_GRADIENTS:
         is_wide = n < d and problem.fixed_sum is None
@@ -75,7 +85,7 @@ def _allowance(problem: Problem, side: int) -> Allowance:
     that neither a wrong guess nor one more column can do worse than double the time.
     """
     matrix, cells = problem.design.matrix, problem.design.row_cells
-    row_product = cells * (2.0 if matrix.sparse else 0.3)
+    row_product = cells * (1.0 if matrix.sparse else 0.3)
     if side > _ALWAYS_AFFORDABLE and side * side > matrix.n * cells:
         return Allowance(np.inf, row_product)
     products = matrix.n * cells * min(matrix.n, cells) * (0.5 if matrix.sparse else 0.015)
@@ -90,15 +100,22 @@ def _iterate_with_hessian(problem: Problem, point: Point, wanted: float, budget:
         large = np.sqrt(_SWAMPS_PENALTY / (problem.C * np.abs(problem.q).sum()))
     else:
         large = 100 * spreads.min(where=spreads > 0, initial=np.inf)
-    rotation = separate_copies(problem.design, large)
-    if rotation is None:
-        _take_steps(problem, point, wanted, budget, None)
+    with _recast(problem, point, separate_copies(problem.design, large)) as recast:
+        _take_steps(recast, point, wanted, budget, None)
+
+
+@contextmanager
+def _recast(
+    problem: Problem, point: Point, change: Rotation | SparseCopy | None
+) -> Iterator[Problem]:
+    """The same problem on other columns. Inside the block, the point's w is in their terms."""
+    if change is None:
+        yield problem
         return
-    fixed_sum = None if problem.fixed_sum is None else rotation.forward(problem.fixed_sum)
-    point.W[0] = rotation.forward(point.W[0])
-    turned = replace(problem, design=rotation.design, fixed_sum=fixed_sum)
-    _take_steps(turned, point, wanted, budget, None)
-    point.W[0] = rotation.backward(point.W[0])
+    fixed_sum = None if problem.fixed_sum is None else change.sum(problem.fixed_sum)
+    point.W[0] = change.weights(point.W[0])
+    yield replace(problem, design=change.design, fixed_sum=fixed_sum)
+    point.W[0] = change.original_weights(point.W[0])
 
 
 def _equalizing_scales(problem: Problem) -> Array:
