@@ -24,13 +24,15 @@ def noisy_labels(rng, X):
 
 
 @pytest.mark.parametrize("d", [5, 31, 95, 96, 200, 530])
-@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
-def test_shared_hessian_gives_newtons_step_as_rows_come_and_go(d, layout):
+@pytest.mark.parametrize(
+    ("layout", "density"), [(np.asarray, 1), (sparse.csr_array, 0.3), (sparse.csr_array, 0.1)]
+)
+def test_shared_hessian_gives_newtons_step_as_rows_come_and_go(d, layout, density):
     rng = np.random.default_rng(d)
-    X = rng.standard_normal((300, d)) * (rng.random((300, d)) < 0.3)
+    X = rng.standard_normal((300, d)) * (rng.random((300, d)) < density)
     weights = rng.uniform(0.5, 2, 300)
     design = Design.of(Matrix(layout(X)), np.zeros(d), X.std(axis=0), True, False)
-    hessian = Hessian(*design.block(0, 300), weights)
+    hessian = Hessian(*design.block(0, 300), weights, design.row_cells)
     V = new_vectors(N_STEP_VECTORS, d + 1)
     V[GRADIENT, : d + 1] = gradient = rng.standard_normal(d + 1)
     rows, free = np.c_[X, np.ones(300)], rng.random(300) < 0.7

@@ -9,20 +9,22 @@ from ..kernels.jit import Array
 from ..kernels.linear import panels
 from ..kernels.linear.direction import MOST_RIDGE, next_ridge
 from ..kernels.linear.panels import BAND, PANEL
-from ..kernels.linear.rows import DenseRows, Rows
+from ..kernels.linear.rows import Rows
 from ..parallel import run_all, split, thread_count
 
 _WORTH_THREADS = 8e6  # Multiplications.
+_DENSE_SHARE = 0.15  # Of a sparse row's cells. With more stored, tiles beat scattered products.
 
 
 class Hessian:
     """G = Σ weights[i]·x̃x̃ᵀ over the free rows among rows[index], and Newton's steps from it."""
 
-    def __init__(self, rows: Rows, index: Array, weights: Array) -> None:
+    def __init__(self, rows: Rows, index: Array, weights: Array, row_cells: float) -> None:
         self.rows = rows
         self.index = index
         self.weights = weights
         self.width = rows.d + 1
+        self.is_sparse = row_cells < _DENSE_SHARE * self.width
         self.G = new_block(self.width, self.width)
         self.U = new_block(self.width, self.width)
         self.free = np.zeros(len(index), bool)
@@ -31,7 +33,7 @@ class Hessian:
     def update(self, free: Array) -> None:
         """Bring G to these free rows, a mask (m,)."""
         was_free, self.free = self.free, free.copy()
-        if not isinstance(self.rows, DenseRows):
+        if self.is_sparse:
             ones = np.ones(len(free))
             self.churn = panels.update_hessian(
                 self.rows, self.index, self.weights, ones, free, was_free, self.G, self.churn

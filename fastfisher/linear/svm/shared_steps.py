@@ -48,7 +48,7 @@ def newton_on_threads(
     q, scales, m = state.q, lagrangian.scales, len(index)
     work, progress, found = begin(m, lagrangian.sigma)
     if allowance is None:
-        hessian = Hessian(rows, index, np.abs(q) * scales)
+        hessian = Hessian(rows, index, np.abs(q) * scales, row_cells)
     else:
         scratch = new_vectors(N_SCRATCH_VECTORS, rows.d + 1)
     spans = split(m, m, row_cells * (0.1 if isinstance(rows, DenseRows) else 0.5))

@@ -88,8 +88,8 @@ def _allowance(problem: Problem, side: int) -> Allowance:
     row_product = cells * (1.0 if matrix.sparse else 0.3)
     if side > _ALWAYS_AFFORDABLE and side * side > matrix.n * cells:
         return Allowance(np.inf, row_product)
-    products = matrix.n * cells * min(matrix.n, cells) * (0.5 if matrix.sparse else 0.015)
-    factors = (8 if problem.squared else 40) * side**3 / 250
+    products = matrix.n * min(0.5 * cells * min(matrix.n, cells), 0.015 * matrix.d * side)
+    factors = (8 if problem.squared else 20) * side**3 / 250
     share = min(side / _ALWAYS_AFFORDABLE, 1) ** 2
     return Allowance(share * (products + factors), row_product)
 
