@@ -112,10 +112,14 @@ def test_the_answer_is_the_one_in_memory(loss, settings):
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-def test_a_small_table_is_solved_to_rounding(loss):
-    found = ff.LinearSVM(loss=loss).fit(da.from_array(X[:200], (30, 4)), Y[:200])
-    w, b = reference.solve(X[:200], 2.0 * Y[:200] - 1, np.ones(200), loss)
-    assert_allclose(np.append(found.coef_, found.intercept_), np.append(w, b), atol=1e-6)
+@pytest.mark.parametrize(("n", "d"), [(2, 1), (200, 6), (40, 200)])
+def test_a_small_table_is_solved_to_rounding(n, d, loss):
+    rows, y = np.random.default_rng(3).normal(size=(n, d)), np.arange(n) % 2
+    rows += y[:, None] / 2
+    found = ff.LinearSVM(C=1.0, loss=loss).fit(da.from_array(rows, (30, 100)), y)
+    w, _ = reference.solve(rows, 2.0 * y - 1, np.ones(n), loss)
+    assert_allclose(found.coef_[0], w, atol=1e-6)
+    assert_allclose(found.intercept_, clone(found).fit(rows, y).intercept_, atol=1e-9)
 
 
 @pytest.mark.parametrize("loss", LOSSES)

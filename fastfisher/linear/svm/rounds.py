@@ -120,7 +120,7 @@ class Rounds:
         slack = _slacks(rows, q, self.trial)
         leverage = leverages(rows, self.design.spreads[:-1])
         near, far = importance(slack, np.abs(q), leverage, self.C, self.squared)
-        n_cutters = min(_MOST_CUTTERS, self.size.bit_length() - 3)
+        n_cutters = min(_MOST_CUTTERS, (self.size // 8).bit_length())
         cutters = np.random.default_rng(self.count).normal(size=(n_cutters, rows.shape[1]))
         cutters /= np.where(self.design.spreads > 0, self.design.spreads, np.inf)[:-1]
         planes = np.array([self.trial, self.best, *self.earlier])
