@@ -9,7 +9,7 @@ import fastfisher as ff
 
 from .data import blobs, standardized
 from .runner import same
-from .svm import liblinear
+from .svm import liblinear, one_hot
 
 
 def noisy_labels(rng, X):
@@ -17,13 +17,9 @@ def noisy_labels(rng, X):
     return ((z - z.mean()) / z.std() + 0.5 * rng.standard_normal(len(X)) > 0).astype(int)
 
 
-def one_hot(n, groups, levels):
-    rng = np.random.default_rng(0)
-    X = np.zeros((n, groups * levels))
-    X[
-        np.arange(n)[:, None], rng.integers(levels, size=(n, groups)) + levels * np.arange(groups)
-    ] = 1
-    return X, noisy_labels(rng, X)
+def dense_one_hot(n, groups, levels):
+    X, y = one_hot(n, groups, levels)
+    return X.toarray(), y
 
 
 def low_rank(n, d, rank):
@@ -66,14 +62,14 @@ def wide(bench):
 
 def squared_hinge(bench):
     for name, make, C in (
-        ("one-hot 20,000 × 1,850, C = 100", partial(one_hot, 20_000, 37, 50), 100.0),
+        ("one-hot 20,000 × 1,850, C = 100", partial(dense_one_hot, 20_000, 37, 50), 100.0),
         ("rank 20, 3,000 × 2,100", partial(low_rank, 3000, 2100, 20), 1.0),
     ):
         if bench.wants(title := f"squared hinge: {name}"):
             X, y = make()
             peers = {"LinearSVC": partial(LinearSVC(C=C).fit, X, y)}
-            if not bench.no_peers:  # Rows √C times as long make that C the peer's 1.
-                peers["LIBLINEAR"] = liblinear(np.sqrt(C) * X, y, "squared_hinge", bench.threads)
+            if not bench.no_peers:
+                peers["LIBLINEAR"] = liblinear(X, y, C, "squared_hinge", bench.threads)
             bench.compare(title, partial(ff.LinearSVM(C, "squared_hinge").fit, X, y), peers)
 
 

@@ -99,7 +99,7 @@ def test_bad_dask_input_is_explained():
         ff.FisherDiscriminant("min_error").fit,
         ff.ContributionSelector(ff.LDA(), 1).fit,
         ff.study,
-        lambda X, y: ff.evaluate(ff.LDA(), X, y),
+        lambda X, y: ff.permutation_test(ff.LDA(), X, y),
     ):
         with pytest.raises(TypeError, match="Dask"):
             call(lazy, Y)

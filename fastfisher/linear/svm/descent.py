@@ -151,6 +151,8 @@ def descent_passes(problem: Problem, solver: str, is_small: bool) -> float:
     n, d = matrix.n, matrix.d
     if is_small and (d <= 128 or not matrix.sparse):
         return 0
+    if problem.squared and not matrix.sparse and n > d:  # The primal is the better conditioned.
+        return 0
     if d > MOST_FOR_HESSIAN and not in_row_space(n, d):
         return 3000
     # Nanoseconds, roughly, for one of descent's passes and for the whole of Newton's work.

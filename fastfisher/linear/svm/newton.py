@@ -41,6 +41,9 @@ def solve_newton(problem: Problem, point: Point | None, wanted: float, budget: B
         # Ample for the rows that change sides when a sample's solution gives way to the true one.
         support = np.count_nonzero(point.slack > -0.1)
         size = max(_few_rows(d), int(4 * np.sqrt(_SAMPLE_STEP * support * (d + 1))))
+        if problem.design.matrix.sparse and not problem.squared and point.gap < 0.1:
+            # Descent has come near, so few rows will change sides.
+            size = max(_few_rows(d), _ROWS_PER_FREE * _n_free(point, problem.upper_bound))
     # The steps' own estimate of the gap can fall short of the proven one, as with outlying rows.
     for tighter in (1, 1e-2, 1e-4):
         _refine(problem, point, size, norms, wanted * tighter, budget)

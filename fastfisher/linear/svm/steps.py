@@ -90,7 +90,8 @@ def _allowance(problem: Problem, side: int) -> Allowance:
         return Allowance(np.inf, row_product)
     products = matrix.n * min(0.5 * cells * min(matrix.n, cells), 0.015 * matrix.d * side)
     factors = (8 if problem.squared else 20) * side**3 / 250
-    share = min(side / _ALWAYS_AFFORDABLE, 1) ** 2
+    # On sparse rows with the squared hinge they nearly always win.
+    share = 1.0 if matrix.sparse and problem.squared else min(side / _ALWAYS_AFFORDABLE, 1) ** 2
     return Allowance(share * (products + factors), row_product)
 
 
