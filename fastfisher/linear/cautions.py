@@ -7,7 +7,7 @@ import numpy as np
 
 from .row_source import RowSource
 
-_NEGLIGIBLE = 1e-6  # A column's C·n·variance, which is about the most that it can move a score.
+NEGLIGIBLE = 1e-6  # A column's C·n·variance, which is about the most that it can move a score.
 
 Cautions = dict[str, Warning]  # By cause, so that many folds' merge into one of each.
 
@@ -23,11 +23,11 @@ def negligible_columns(training: RowSource, C: float, model_name: str) -> Warnin
     if training.standardize:
         return None
     variances = training.variances[training.variances > 0]
-    least = _NEGLIGIBLE / C / training.total_weight
+    least = NEGLIGIBLE / C / training.total_weight
     if not len(variances) or variances.min() >= least or np.median(variances) >= least:
         return None
     return UserWarning(
         f"Half or more of X's varying columns are too small to matter to {model_name} at this C "
-        f"(C·n·variance is under {_NEGLIGIBLE:g}), so it all but ignores them. Use "
+        f"(C·n·variance is under {NEGLIGIBLE:g}), so it all but ignores them. Use "
         "standardize=True, or a larger C."
     )

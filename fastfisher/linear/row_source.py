@@ -11,6 +11,7 @@ from ..inputs.matrix import Matrix
 from ..inputs.parameters import by_class
 from ..inputs.training import require_learnable
 from ..kernels.jit import Array
+from ..kernels.linear.penalty import automatic_C
 from ..statistics.stats import ClassStats
 from .design import Design, column_spreads
 
@@ -98,9 +99,7 @@ class RowSource(ABC):
 
     @property
     def automatic_C(self) -> float:
-        """1, unless the rows are so short that the penalty would swamp the loss."""
-        total = float(self.variances.sum())
-        return 1 / total if 0 < total < 1 else 1.0
+        return automatic_C(float(self.variances.sum()))
 
     def sample(self, size: int) -> Sample:
         """About `size` rows, in one pass. A small class has more than its share, or all it has."""

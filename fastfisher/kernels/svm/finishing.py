@@ -29,12 +29,6 @@ def is_small(n: Any, row_cells: float) -> Any:
 
 
 @helper
-def automatic_C(total_variance: float) -> float:
-    """1, unless the rows are so short that the penalty would swamp the loss."""
-    return 1 / total_variance if 0 < total_variance < 1 else 1.0
-
-
-@helper
 def magnification(C: float, automatic: float) -> float:
     """A gain for tiny units, since the solvers weigh the columns against the intercept's 1.
 

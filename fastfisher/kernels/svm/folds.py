@@ -6,10 +6,11 @@ import numpy as np
 
 from ..blocks import new_vectors
 from ..jit import Array, helper
+from ..linear.penalty import automatic_C
 from ..linear.rows import CENTRE, SCALE, DenseRows
 from ..resampling.loop import Fold, batched_loop, training_sample
 from ..resampling.planes import Planes
-from .finishing import automatic_C, magnification
+from .finishing import magnification
 from .small import NOTHING, Problems, new_solutions, solve_small
 
 

@@ -10,7 +10,7 @@ from ...resampling.fitter import FitFolds, Fits, FoldFitter, Workload, apply_pla
 from ...resampling.held_out import HeldOut
 from ...resampling.plan import Plan
 from ..budget import new_stop_flag
-from ..cautions import _NEGLIGIBLE
+from ..cautions import NEGLIGIBLE
 from .batches import MOST_FEATURES, accepted_gap, solving_time, step_limit
 from .settings import Settings
 
@@ -70,6 +70,6 @@ class Batched(FoldFitter):
             class_weights=class_weights,
             max_steps=step_limit(settings, 1.0),
             accepted_gap=accepted_gap(settings),
-            negligible=_NEGLIGIBLE,
+            negligible=NEGLIGIBLE,
             stop=new_stop_flag(),
         )
