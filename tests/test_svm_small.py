@@ -105,6 +105,38 @@ def test_each_pair_is_optimal(seed, loss, dtype, is_warm):
         assert_optimal(model.pair_coef_[p], model.pair_intercept_[p], duals[rows], *problem, loss)
 
 
+@given(
+    seeds,
+    st.sampled_from([1, 3, 20, 64, 65]),  # Pivots take up to 64 features and 200 rows.
+    st.sampled_from([1e-3, 1.0, 100.0]),
+    st.sampled_from([0.5, 4.0]),
+    st.booleans(),
+)
+def test_pivoted_pairs_are_optimal(seed, d, C, apart, has_ties):
+    X, y = table(seed, [2, 30, 170, 31], d, apart)
+    X = X.round() if has_ties else X
+    weights = np.ones(len(y)) if has_ties else np.random.default_rng(seed).uniform(0.2, 3, len(y))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(batches, "_FEWEST_PIVOTED", 1)
+        model = ff.LinearSVM(C).fit(X, y, weights)
+    for p, (negative, positive) in enumerate(combinations(range(4), 2)):
+        rows = np.isin(y, [negative, positive])
+        problem = X[rows], np.where(y[rows] == positive, 1.0, -1.0), C * weights[rows]
+        plane = model.pair_coef_[p], model.pair_intercept_[p]
+        assert_optimal(*plane, model._fit.duals_by_row(p)[rows], *problem, "hinge")
+
+
+@pytest.mark.parametrize("C", [1e-3, 1.0])  # The first leaves the intercept a range.
+def test_pivots_alone_reach_the_solutions_of_newton(monkeypatch, C):
+    X, y = table(6, [12] * 46, 5, 2.0)  # 1035 pairs.
+    found = ff.LinearSVM(C).fit(X, y)
+    monkeypatch.setattr(batches, "_FEWEST_PIVOTED", 1036)
+    expected = ff.LinearSVM(C).fit(X, y)
+    assert np.max(found.n_iter_) == 1 < np.max(expected.n_iter_)
+    assert_allclose(found.pair_coef_, expected.pair_coef_, atol=1e-6 * C)
+    assert_allclose(found.pair_intercept_, expected.pair_intercept_, atol=1e-5)
+
+
 def test_large_pairs_alone_go_to_the_general_solver():
     X, y = table(1, [20, 30, 990], 60, 3.0)
     with general_solver() as left:
@@ -123,8 +155,9 @@ def test_a_hard_margin_is_left_to_the_general_solver_only_where_classes_overlap(
     assert left == [0]
 
 
-def test_neither_batches_nor_threads_change_a_bit(monkeypatch):
-    X, y = table(3, [15] * 30, 5, 3.0)
+@pytest.mark.parametrize("n_classes", [30, 46])  # From 46, the pairs are pivoted.
+def test_neither_batches_nor_threads_change_a_bit(monkeypatch, n_classes):
+    X, y = table(3, [15] * n_classes, 5, 3.0)
     with ff.threads(1):
         expected = ff.LinearSVM().fit(X, y)
     monkeypatch.setattr(batches, "_BATCH_CELLS", 1000)

@@ -8,6 +8,7 @@ from ...kernels.inputs.labels import group_by_code
 from ...kernels.jit import Array
 from ...kernels.linear.rows import SCALE, DenseRows
 from ...kernels.svm.finishing import EXACT, NEARLY_EXACT, is_small
+from ...kernels.svm.pivoting import pivot_all
 from ...kernels.svm.small import (
     NOTHING,
     ONLY_WEIGHTS,
@@ -27,6 +28,8 @@ MOST_FEATURES = 128  # Beyond, Python's share is slight, and wide problems have 
 _MOST_STEPS = 300  # Nearly all take under 100. The rest need the general solver's remedies.
 _MOST_HARD_STEPS = 100  # By then a hard margin should search for overlap.
 _BATCH_CELLS = 2**19
+_MOST_PIVOTED_ROWS, _MOST_PIVOTED_FEATURES = 200, 64  # Beyond, Newton's steps are as quick.
+_FEWEST_PIVOTED = 1000  # Problems. Fewer would not repay the compilation of another kernel.
 
 
 def step_limit(settings: Settings, C: float) -> int:
@@ -80,9 +83,20 @@ class Batches:
         if start is not None:
             self._solve_all(np.flatnonzero(suits & start.usable), sizes, start)
             suits = suits & ~self.results.solved
+        if len(suits) >= _FEWEST_PIVOTED and self._may_pivot():
+            is_tiny = sizes <= _MOST_PIVOTED_ROWS
+            self._solve_all(np.flatnonzero(suits & is_tiny), sizes, None, pivots=True)
+            suits = suits & ~self.results.solved
         self._solve_all(suits.nonzero()[0], sizes, None)
 
-    def _solve_all(self, numbers: Array, sizes: Array, start: Start | None) -> None:
+    def _may_pivot(self) -> bool:
+        design, d = self.design, self.design.matrix.d
+        is_hinge = self.C < np.inf and not self.training.settings.squared
+        return is_hinge and design.spreads[d] != 0 and d <= _MOST_PIVOTED_FEATURES
+
+    def _solve_all(
+        self, numbers: Array, sizes: Array, start: Start | None, pivots: bool = False
+    ) -> None:
         if not len(numbers):
             return
         d = self.design.matrix.d
@@ -92,7 +106,7 @@ class Batches:
 
         def solve_span(span: tuple[int, int]) -> None:
             if not self.stop[0]:
-                self._solve_batch(numbers[slice(*span)], start)
+                self._solve_batch(numbers[slice(*span)], start, pivots)
 
         interruptible(lambda: run_all(solve_span, spans), 10 * each * len(numbers))
 
@@ -131,7 +145,7 @@ class Batches:
             X = np.ascontiguousarray(design.matrix.take(needed).dense(0, len(needed)))
         return DenseRows(X, design.scaling, design.matrix.d), positions
 
-    def _solve_batch(self, numbers: Array, start: Start | None) -> None:
+    def _solve_batch(self, numbers: Array, start: Start | None, pivots: bool) -> None:
         training, design, C = self.training, self.design, self.C
         settings, d = training.settings, design.matrix.d
         positions, q, starts = self._entries(numbers)
@@ -142,6 +156,9 @@ class Batches:
         problems = Problems(index, q, starts, design.spreads, C, settings.squared and C < np.inf)
         out = new_solutions(len(numbers), len(q), d)
         given = NOTHING if start is None else self._begin(start, numbers, data_rows, problems, out)
+        if pivots:
+            pivot_all(rows, problems, self.stop, out)
+            given = WEIGHTS_AND_MULTIPLIERS
 
         solve_small(rows, problems, given, step_limit(settings, C), self.stop, out)
 
