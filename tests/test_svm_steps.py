@@ -109,3 +109,13 @@ def test_overlap_is_proved_among_copies_of_money():
     lean, y = money_and_scores(np.random.default_rng(0), 2000, 10)
 
     assert_overlap_is_proved(np.c_[lean, lean[:, :5]], y)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("C", [1e-7, 1e-9])
+def test_the_weights_are_right_where_they_are_a_tiny_part_of_the_objective(loss, C):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((30_000, 20))
+    y = X @ rng.standard_normal(20) + 3 * rng.standard_normal(len(X)) > 0.2
+    default, exact = (ff.LinearSVM(C, loss, tol=tol).fit(X, y) for tol in (1e-4, 1e-13))
+    assert np.linalg.norm(default.coef_ - exact.coef_) < 0.1 * np.linalg.norm(exact.coef_)

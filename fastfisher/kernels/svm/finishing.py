@@ -77,6 +77,23 @@ def objective_and_gap(
 
 
 @helper
+def zero_objective(
+    negative: float, positive: float, C: float, squared: bool, has_intercept: bool
+) -> float:
+    """The least objective with w = 0, for sides of those weights."""
+    total = negative + positive
+    if not has_intercept:
+        return C * total
+    return C * (4 * negative / total * positive if squared else 2 * min(negative, positive))
+
+
+@helper
+def useful_gap(tol: float, objective: float, at_zero: float) -> float:
+    """`tol`, or less where w gains so little over w = 0 that all of it could be error."""
+    return tol * min(100 * abs(at_zero / objective - 1), 1.0)
+
+
+@helper
 def is_worse(gap: float, gap_before: float) -> bool:
     """Whether a finishing touch must be undone."""
     return gap > gap_before and gap > NEARLY_EXACT

@@ -19,7 +19,7 @@ import numpy as np
 
 from ...kernels.blocks import as_block, new_vectors
 from ...kernels.jit import Array
-from ...kernels.svm.finishing import EXACT, WARM_SIGMA, is_small
+from ...kernels.svm.finishing import EXACT, WARM_SIGMA, is_small, useful_gap, zero_objective
 from ..budget import Budget
 from ..design import Design, inner
 from .problem import Point, Problem
@@ -84,7 +84,7 @@ class Rounds:
         self.size, self.most_rows = sizes
         self.squared = settings.squared and C < np.inf
         self.tol = 0.0 if is_small(n, design.row_cells) else settings.tol
-        self.zero_objective = _zero_objective(*totals, C, self.squared, settings.fit_intercept)
+        self.zero_objective = zero_objective(*totals, C, self.squared, settings.fit_intercept)
         self.trial = self.best = np.zeros(design.matrix.d + 1)
         self.earlier: list[Array] = []
         self.objective = np.inf  # At `best`.
@@ -102,11 +102,9 @@ class Rounds:
 
     @property
     def goal(self) -> float:
-        """`tol`, or less where w gains so little over w = 0 that all of it could be error."""
-        share = 1.0
-        if self.best[:-1].any() and 0 < self.objective < np.inf:
-            share = min(100 * abs(self.zero_objective / self.objective - 1), 1.0)
-        return max(self.tol * share, _ROUNDING)
+        is_known = self.best[:-1].any() and 0 < self.objective < np.inf
+        goal = useful_gap(self.tol, self.objective, self.zero_objective) if is_known else self.tol
+        return max(goal, _ROUNDING)
 
     def start(self, rows: Array, q: Array, factors: Array) -> None:
         """Solve a sample: its x̃, its signed weights, and how many rows each stands for."""
@@ -304,16 +302,6 @@ class Rounds:
         point.sigma = first_sigma(problem, WARM_SIGMA)
         iterate(problem, point, max(self.goal / 100, EXACT), self.budget)
         return point
-
-
-def _zero_objective(
-    negative: float, positive: float, C: float, squared: bool, has_intercept: bool
-) -> float:
-    """The least objective with w = 0, for sides of those weights."""
-    total = negative + positive
-    if not has_intercept:
-        return C * total
-    return C * (4 * negative / total * positive if squared else 2 * min(negative, positive))
 
 
 def _plane(solution: Solution) -> Array:

@@ -55,8 +55,8 @@ def solve(
         point = solve_newton(problem, point, wanted, budget)
     if point.gap == np.inf:
         problem.update_duality_gap(point)
-    if EXACT < point.gap <= tol and budget.left and _is_no_better_than_zero(problem, point):
-        point = _settle_near_zero(problem, point, budget)
+    if EXACT < point.gap <= tol and budget.left and problem.C < np.inf:
+        point = _resolve_small_weights(problem, point, tol, budget)
     if not problem.squared:
         _clear_margin(problem, point)
     if finishing.has_intercept_range(problem.C, problem.squared, problem.has_intercept):
@@ -89,25 +89,24 @@ def _is_unique(problem: Problem, point: Point, w_norm: float) -> bool:
     return bool(finishing.pins_intercept(problem.C, point.beta, point.beta.max()).any())
 
 
-def _is_no_better_than_zero(problem: Problem, point: Point) -> bool:
-    """Whether w = 0 does as well under the hinge. Its best intercept gives up the lighter class."""
-    if problem.squared or problem.C == np.inf:
-        return False
-    lost = np.abs(problem.q).sum() - problem.has_intercept * abs(problem.q.sum())
-    return bool(point.objective >= problem.C * lost * (1 - EXACT))
+def _resolve_small_weights(problem: Problem, point: Point, tol: float, budget: Budget) -> Point:
+    """Where w gains little over w = 0, all of it may be error that the gap is too coarse to show.
 
-
-def _settle_near_zero(problem: Problem, point: Point, budget: Budget) -> Point:
-    """All of this w may be the solver's error, which the gap is too coarse to show.
-
-    If the terms of Σ qβx̃ all but cancel, take w = 0, whose gap is no larger. Otherwise w is
-    small because C is, and only an exact solution ranks the rows rightly.
+    If it gains nothing and the terms of Σ qβx̃ all but cancel, take w = 0, whose gap is no larger.
+    Otherwise w is small because C is, and only a smaller gap ranks the rows rightly.
     """
+    total, excess = np.abs(problem.q).sum(), problem.q.sum()
+    sides = (total - excess) / 2, (total + excess) / 2
+    at_zero = finishing.zero_objective(*sides, problem.C, problem.squared, problem.has_intercept)
+    if point.objective < at_zero * (1 - EXACT):
+        wanted = max(finishing.useful_gap(tol, point.objective, at_zero), EXACT)
+        return solve_newton(problem, point, wanted, budget) if point.gap > wanted else point
     spreads = problem.design.spreads[:-1]
-    if (np.abs(point.W[0, : len(spreads)]) > _CANCELLED * point.objective * spreads).any():
+    is_left = np.abs(point.W[0, : len(spreads)]) > _CANCELLED * point.objective * spreads
+    if problem.squared or is_left.any():
         return solve_newton(problem, point, EXACT, budget)
     point.W[0] = 0.0
-    point.W[0, len(spreads)] = np.sign(problem.q.sum()) * problem.has_intercept
+    point.W[0, len(spreads)] = np.sign(excess) * problem.has_intercept
     problem.update_duality_gap(point)
     return point
 
