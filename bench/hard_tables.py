@@ -117,7 +117,7 @@ def run(bench):
     for seed in range(N_TABLES):
         problem = table(seed)
         faults[seed] = fault(problem)
-        if not faults[seed] and problem.C == 1:  # The peers' adapters solve for that C.
+        if not faults[seed] and problem.C < np.inf:  # The peers have no hard margin.
             start = time.perf_counter()
             with warnings.catch_warnings(action="ignore"):
                 problem.fit()
@@ -126,7 +126,7 @@ def run(bench):
         problem = table(seed)
         peers = {"LinearSVC": scikit_learn, "LIBLINEAR": liblinear}
         calls = {
-            name: peer(problem.X, problem.y, problem.loss, bench.threads)
+            name: peer(problem.X, problem.y, problem.C, problem.loss, bench.threads)
             for name, peer in ({} if bench.no_peers else peers).items()
         }
         bench.compare(f"hard tables: seed {seed}, {problem}", problem.fit, calls)
