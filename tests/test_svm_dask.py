@@ -247,7 +247,7 @@ def test_faults_are_explained_and_leave_the_model_as_it_was():
     with pytest.raises(ValueError, match="only one class"):
         model.fit(lazy(X), np.ones(N))
     assert_array_equal(model.coef_, coef)
-    with pytest.warns(ConvergenceWarning, match="Raise max_iter") as caught:
+    with pytest.warns(ConvergenceWarning, match="a larger max_iter") as caught:
         ff.LinearSVM(max_iter=3).fit(lazy(X), Y)
     assert caught[0].filename == __file__
 
@@ -268,3 +268,15 @@ def test_a_worker_killed_in_mid_fit_does_not_change_the_answer(tmp_path):
     assert (tmp_path / "3").exists()
     assert_allclose(found.coef_, expected.coef_, rtol=1e-9)
     assert_array_equal(found.support_, expected.support_)
+
+
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("seed", range(4, 8))
+def test_a_time_in_milliseconds(seed, loss):
+    rng = np.random.default_rng(seed)
+    scores, seconds = rng.normal(size=(9000, 3)), rng.uniform(0, 3e7, 9000).round()
+    table = np.c_[scores, (1.7e9 + seconds) * 1e3]
+    y = scores[:, 0] + seconds / 1e7 + 0.3 * rng.normal(size=9000) > 1.5
+    lazy = ff.LinearSVM(loss=loss).fit(da.from_array(table, (3000, -1)), y)
+    assert_allclose(lazy.objective_, ff.LinearSVM(loss=loss).fit(table, y).objective_, rtol=1e-4)

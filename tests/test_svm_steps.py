@@ -119,3 +119,17 @@ def test_the_weights_are_right_where_they_are_a_tiny_part_of_the_objective(loss,
     y = X @ rng.standard_normal(20) + 3 * rng.standard_normal(len(X)) > 0.2
     default, exact = (ff.LinearSVM(C, loss, tol=tol).fit(X, y) for tol in (1e-4, 1e-13))
     assert np.linalg.norm(default.coef_ - exact.coef_) < 0.1 * np.linalg.norm(exact.coef_)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("seed", range(5))
+def test_classes_that_a_time_in_milliseconds_separates(seed, layout, loss):
+    rng = np.random.default_rng(seed)
+    start = 1.7e12 + rng.uniform(0, 3e10, 30).round()
+    X = np.c_[start, start + rng.exponential(3.6e6, 30).round(), rng.lognormal(10, 2, 30)]
+    y = start >= np.sort(start)[-2]
+    model = ff.LinearSVM(1.0, loss).fit(layout(X), y)
+    by_start_alone = 2 / np.diff(np.sort(start))[-2] ** 2
+    assert model.score(X, y) == 1
+    assert model.objective_[0] <= by_start_alone

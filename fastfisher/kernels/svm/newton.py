@@ -252,7 +252,9 @@ def advance(
     sigma, steps, inner_steps = progress
     decay = 1.0 / (1.0 + sigma * dual_ridge)
     derivative = row_dot(V, GRADIENT, V, STEP, d + 1)
-    step_squared = max(row_dot(V, STEP, V, STEP, d + 1) - V[STEP, d] * V[STEP, d], 0.0)
+    step_squared = 0.0
+    for j in range(d):  # Huge columns take steps that would be lost beside the intercept's.
+        step_squared += V[STEP, j] * V[STEP, j]
     t = _line_search(
         state, scales, work.trial, drops, upper_bound, decay, slope, derivative, step_squared
     )

@@ -25,10 +25,10 @@ def _unconverged(training: Problems, fit: Fit, tol: float) -> Warning | None:
     if gap <= tol:
         return None
     is_spent = max_iter is not None and fit.iterations.max() >= max_iter
-    remedy = "Raise max_iter" if is_spent else 'Try standardize=True, solver="auto", a smaller C'
+    remedy = "a larger max_iter" if is_spent else 'standardize=True, solver="auto", a smaller C'
     return ConvergenceWarning(
         f"The SVM stopped at a duality gap of {gap:.3g}, above tol={tol:g}. "
-        f"{remedy} or a larger tol."
+        f"Try {remedy} or a larger tol."
     )
 
 

@@ -42,6 +42,7 @@ from .summary import (
 from .training import Contrast
 
 _ROUNDING = 1e-12  # Of the objective. The gap is a difference of two long sums.
+_DRIFT = 1e-8  # Of a slack.
 _PATIENCE = 12  # Rounds in which neither the gap halves nor the objective falls by tol.
 _MOST_ROUNDS = 100
 _EARLIER_PLANES = 6
@@ -300,7 +301,13 @@ class Rounds:
         fixed_mass = self.objective - self._model(rows, q, fixed_sum, self.trial)
         problem = replace(self._problem(rows, q), fixed_sum=fixed_sum, fixed_mass=fixed_mass)
         point.sigma = first_sigma(problem, WARM_SIGMA)
-        iterate(problem, point, max(self.goal / 100, EXACT), self.budget)
+        # The steps keep the slacks up by differences. With a huge column the first ones go so far
+        # that little is left of them.
+        for _ in range(3):
+            iterate(problem, point, max(self.goal / 100, EXACT), self.budget)
+            kept_up, point.slack = point.slack, _slacks(rows, q, point.W[0, : len(self.trial)])
+            if np.abs(kept_up - point.slack).max() < _DRIFT:
+                break
         return point
 
 
