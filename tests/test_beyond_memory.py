@@ -1,5 +1,6 @@
 import os
 import tracemalloc
+from contextlib import nullcontext
 
 import dask.array as da
 import dask.dataframe as dd
@@ -135,3 +136,19 @@ def test_a_memory_map_is_read_a_block_at_a_time(dtype, order, tmp_path):
         tracemalloc.stop()
         assert_allclose(found, expected, atol=1e-2 if hasattr(model, "C") else 1e-9)
         assert peak < mapped.nbytes / 2 + 48 * len(y) * hasattr(model, "C")
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_arrays_that_would_merge_apart_are_refused(on_cluster):
+    left = pd.DataFrame(X, columns=list("abcd")).assign(y=Y, key=np.arange(len(Y)) % 20)
+    right = pd.DataFrame({"key": range(20), "z": 1})
+    expected = ff.LDA().fit(X, Y).coef_
+    with Client(processes=False, dashboard_address=None) if on_cluster else nullcontext():
+        merged = dd.from_pandas(left, npartitions=5).merge(dd.from_pandas(right, npartitions=3))
+        columns = merged[list("abcd")]
+        for rows in (columns, columns.values):
+            with pytest.raises(ValueError, match="persist"):
+                ff.LDA().fit(rows, merged.y.values)
+        assert_allclose(ff.LDA().fit(columns, merged.y).coef_, expected)
+        merged = merged.persist()
+        assert_allclose(ff.LDA().fit(merged[list("abcd")].values, merged.y.values).coef_, expected)

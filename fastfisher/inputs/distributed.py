@@ -90,6 +90,26 @@ def check_indexes(X: Any, column: Any, name: str) -> list:
     return ours
 
 
+def _shuffles(block: Any) -> set[str]:
+    """The names of the shuffles and joins behind a block whose order of rows is left to chance.
+
+    Should Dask rename them, only this safeguard is lost, and a test will say so.
+    """
+    keys = block.__dask_graph__() if dask.is_dask_collection(block) else ()
+    names = {str(key[0] if isinstance(key, tuple) else key) for key in keys}
+    return {name for name in names if name.startswith(("diskshuffle", "shuffle-barrier"))}
+
+
+def _check_shuffles(X_block: Any, column_block: Any, name: str) -> None:
+    theirs = _shuffles(column_block)
+    if theirs and (ours := _shuffles(X_block)) and ours != theirs:
+        raise ValueError(
+            f"X and {name} would each shuffle or merge the rows for themselves, in orders that "
+            "need not agree. That comes of .values or .to_dask_array(). Pass columns of the one "
+            "frame as they are, or first call frame = frame.persist()."
+        )
+
+
 def _aligned_blocks(X: Any, column: Any, name: str) -> list:
     """The blocks of y or of the weights that go with X's."""
     if column is None or np.isscalar(column):
@@ -167,10 +187,13 @@ def over_blocks(
     check_row_order(X=X, y=y, sample_weight=sample_weight)
     X = _whole_rows(X)
     columns = _aligned_blocks(X, y, "y"), _aligned_blocks(X, sample_weight, "sample_weight")
+    blocks = _blocks(X)
+    for name, column in zip(("y", "sample_weight"), columns, strict=True):
+        _check_shuffles(blocks[0], column[0], name)
     task = dask.delayed(_on_block, pure=False)
     return [
         task(function_for(number), number, *arguments)
-        for number, arguments in enumerate(zip(_first_rows(X), _blocks(X), *columns, strict=True))
+        for number, arguments in enumerate(zip(_first_rows(X), blocks, *columns, strict=True))
     ]
 
 
