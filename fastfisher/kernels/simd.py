@@ -1,9 +1,11 @@
 """A vector of float64 for kernels, with `+`, `-` and `*`.
 
 LLVM's own vectoriser needs long loops. A row of 30 features is too short for it, and it
-cannot keep a tile of a matrix product in registers.
+cannot keep a tile of a matrix product in registers. Nor can it vectorise a call to the C library,
+so `exp` and `log1p` are here as plain arithmetic on one number.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -162,6 +164,63 @@ def prefetch(_: Any, array: Any, i: Any, j: Any) -> Any:
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, read, keep, data])
 
     return types.void(array, i, j), generate
+
+
+_DOUBLE, _INT64 = ir.DoubleType(), ir.IntType(64)
+_IN_ORDER = ("contract",)  # An instruction with flags of its own is not given "reassoc".
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # The first has 32 bits.
+_ROUNDER = 1.5 * 2**52 + 1023  # Adding it leaves a whole number's biased exponent in the low bits.
+_SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
+
+
+def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return builder.fadd(builder.fmul(a, b, flags=_IN_ORDER), c, flags=_IN_ORDER)
+
+
+def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
+    value = _DOUBLE(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        value = _multiply_add(builder, value, x, _DOUBLE(coefficient))
+    return value
+
+
+@intrinsic
+def exp(_: Any, x: Any) -> Any:
+    """eˣ for x ≤ 709, to rounding. It is 0 below −700, so that no result is subnormal."""
+
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        vanishes = builder.fcmp_ordered("<", args[0], _DOUBLE(-700.0))
+        x = builder.select(vanishes, _DOUBLE(0.0), args[0])
+        rounded = _multiply_add(builder, x, _DOUBLE(1 / math.log(2)), _DOUBLE(_ROUNDER))
+        k = builder.fsub(rounded, _DOUBLE(_ROUNDER), flags=_IN_ORDER)
+        rest = _multiply_add(builder, k, _DOUBLE(-_LN2_HIGH), x)
+        rest = _multiply_add(builder, k, _DOUBLE(-_LN2_LOW), rest)
+        series = _polynomial(builder, rest, [1 / math.factorial(j) for j in range(14)])
+        power = builder.bitcast(builder.shl(builder.bitcast(rounded, _INT64), _INT64(52)), _DOUBLE)
+        return builder.select(vanishes, _DOUBLE(0.0), builder.fmul(series, power, flags=_IN_ORDER))
+
+    return types.float64(types.float64), generate
+
+
+@intrinsic
+def log1p(_: Any, x: Any) -> Any:
+    """log(1 + x) for finite x > −1, to rounding."""
+
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        # 1 + x = 2ᵏ(1 + f) with 1 + f in [√½, √2), and log(1 + f) = 2·artanh(f / (2 + f)).
+        bits = builder.bitcast(builder.fadd(args[0], _DOUBLE(1.0), flags=_IN_ORDER), _INT64)
+        k = builder.ashr(builder.sub(bits, _INT64(_SQRT_HALF_BITS)), _INT64(52))
+        mantissa = builder.bitcast(builder.sub(bits, builder.shl(k, _INT64(52))), _DOUBLE)
+        f = builder.fsub(mantissa, _DOUBLE(1.0), flags=_IN_ORDER)
+        f = builder.select(builder.icmp_signed("==", k, _INT64(0)), args[0], f)
+        s = builder.fdiv(f, builder.fadd(f, _DOUBLE(2.0), flags=_IN_ORDER), flags=_IN_ORDER)
+        square = builder.fmul(s, s, flags=_IN_ORDER)
+        series = _polynomial(builder, square, [2 / (2 * j + 1) for j in range(11)])
+        whole = builder.sitofp(builder.trunc(k, _INT32), _DOUBLE)
+        whole = builder.fmul(whole, _DOUBLE(math.log(2)), flags=_IN_ORDER)
+        return _multiply_add(builder, s, series, whole)
+
+    return types.float64(types.float64), generate
 
 
 def _define(python_operator: Any, instruction: str) -> None:
