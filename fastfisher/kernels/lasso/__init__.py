@@ -1,0 +1,1 @@
+"""Kernels of the lasso and the elastic net."""

@@ -1,0 +1,1 @@
+"""Sparse linear classifiers: the lasso and the elastic net."""
