@@ -77,6 +77,7 @@ class RowSource(ABC):
         self.means = stats.means
         self.mean = stats.grand_mean()
         self.total_weight = float(stats.counts @ self.class_weights)
+        self.total_sample_weight = float(stats.counts.sum())
         self._weighs_classes = class_weight is not None
 
         spreads = column_spreads(stats, self.mean)

@@ -47,6 +47,14 @@ def _entries(X: Array, scaling: Array, i: int, j: int) -> float:
     return (load_any(X, i, j) - load(scaling, CENTRE, j)) * load(scaling, SCALE, j)
 
 
+@inlined
+def write_dense(rows: DenseRows, i: int, V: Array, k: int) -> None:
+    """V[k] = x̃."""
+    X, scaling, d = rows
+    for j in range(0, d + 1, LANES):
+        store(V, k, j, _entries(X, scaling, i, j))
+
+
 def _dense_dot(rows: DenseRows, i: int, V: Array, k: int) -> float:
     """x̃ · V[k]."""
     X, scaling, d = rows

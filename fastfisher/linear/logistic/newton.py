@@ -1,0 +1,109 @@
+"""Newton's method with preconditioned conjugate gradients, run until its duality gap is small."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...kernels.jit import Array
+from .certificate import duality_gap
+from .objective import Objective, Point, dot
+from .preconditioners import Columns, Preconditioners
+
+_ROUNDING = 1e-14  # Of an objective.
+_MOST_IDLE = 6  # Steps that gain no more than rounding.
+_MOST_BACKTRACKS = 40
+
+
+class Descent(NamedTuple):
+    W: Array
+    value: float
+    bound: float  # No objective is lower.
+    iterations: int
+
+
+class Step(NamedTuple):
+    V: Array
+    decrement: float  # Twice the gain that the quadratic model predicts.
+    intercept_slopes: Array  # (K,), what the model leaves of them.
+    residual: float  # ½‖·‖² of what it leaves of the other slopes.
+
+
+def descend(
+    objective: Objective,
+    point: Point,
+    columns: Columns,
+    trace: float,
+    tol: float,
+    max_iter: int,
+    bound: float = 0.0,
+) -> Descent:
+    """From `point`, until value − bound ≤ tol·value, or until no step gains anything."""
+    preconditioners = Preconditioners(objective, columns)
+    iterations = n_idle = 0
+    while point.value - bound > tol * point.value:
+        allowed = tol * point.value
+        step = _newton_step(objective, point, preconditioners, allowed)
+        is_last = iterations >= max_iter or n_idle >= _MOST_IDLE
+        if is_last or step.decrement + 2 * step.residual <= allowed:
+            gap = duality_gap(objective, point, step.V, step.intercept_slopes, trace)
+            bound = max(bound, point.value - gap)
+            if is_last or gap <= allowed:
+                break
+        reached = _search(objective, point, step)
+        n_idle += point.value - reached.value <= _ROUNDING * point.value
+        point = reached
+        iterations += 1
+    return Descent(point.W, point.value, bound, iterations)
+
+
+def _newton_step(
+    objective: Objective, point: Point, preconditioners: Preconditioners, allowed: float
+) -> Step:
+    precondition = preconditioners.at(point)
+    residual = -point.gradient
+    direction = precondition(residual)
+    rho = first_rho = dot(residual, direction)
+    if precondition.is_exact:
+        return Step(direction, rho, np.zeros(objective.n_scores), 0.0)
+    V, decrement = np.zeros_like(direction), 0.0
+    for _ in range(preconditioners.patience):
+        if not rho > 0:
+            break
+        product, quadratic, _ = objective.multiply(point, direction)
+        preconditioners.products += 1
+        product[:-1] += direction[:-1]
+        curvature = quadratic + dot(direction[:-1], direction[:-1])
+        if not curvature > 0:
+            break
+        length = rho / curvature
+        product *= length
+        residual -= product
+        V += np.multiply(direction, length, out=product)
+        decrement += length * rho
+        preconditioned = precondition(residual)
+        last_rho, rho = rho, dot(residual, preconditioned)
+        # Far from the optimum a rough step does as well. The last must serve the certificate.
+        forcing = min(0.05, max((decrement / point.value) ** 0.5, 0.02 * allowed / decrement))
+        if rho <= forcing * first_rho and (
+            decrement > allowed
+            or decrement + dot(residual[:-1], residual[:-1]) <= allowed
+            or rho <= 1e-6 * first_rho
+        ):
+            break
+        direction *= rho / last_rho
+        direction += preconditioned
+    return Step(V, decrement, -residual[-1], dot(residual[:-1], residual[:-1]) / 2)
+
+
+def _search(objective: Objective, point: Point, step: Step) -> Point:
+    """A point along the step that is lower, or no higher than rounding can hide."""
+    length = 1.0
+    for _ in range(_MOST_BACKTRACKS):
+        trial = objective.evaluate(point.W + length * step.V)
+        predicted = length * step.decrement
+        rise = trial.value - point.value
+        if rise <= _ROUNDING * point.value - 1e-4 * predicted:
+            return trial
+        # The least of the parabola through both values and the first slope.
+        length *= max(predicted / (2 * (rise + predicted)), 0.1) if np.isfinite(rise) else 1e-3
+    return point

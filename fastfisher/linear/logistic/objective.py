@@ -1,0 +1,168 @@
+"""½‖w‖² + C·loss and its derivatives, for rows in memory or elsewhere."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...kernels.jit import Array
+from ..design import Design, inner
+from ..row_source import Block, RowSource
+from .passes import BlockLoss, Sums
+
+ALL_ROWS = 2**62
+MOST_FOR_MATRIX = 2048  # The side of a Hessian, whose factorisation Ctrl-C must wait for.
+
+
+def dot(A: Array, B: Array) -> float:
+    return inner(A.ravel(), B.ravel())
+
+
+@dataclass
+class Point:
+    W: Array  # (d + 1, K), each row summing to zero; or (d + 1, 1) for the two-class loss.
+    value: float
+    gradient: Array  # Like W.
+    intercept_hessian: Array  # (K, K), or (1, 1).
+    state: (
+        Array | None
+    )  # In memory, the rows' own. Elsewhere, the Hessian if it came with the pass.
+
+
+class Product(NamedTuple):
+    """Of a vector V and the Hessian H of C·loss."""
+
+    vector: Array  # H·V
+    quadratic: float  # V·H·V
+    is_short: bool  # Whether V moves no score by more than `LARGEST_MOVE`.
+
+
+class Objective(ABC):
+    """Attributes
+    ----------
+    design : the rows' scaling
+    n : the number of rows
+    n_scores : K, or 1 for the two-class loss
+    reference : the class whose weights are held at zero to make a Hessian definite
+    """
+
+    is_remote: bool
+
+    def __init__(self, design: Design, n: int, C: float, n_scores: int, reference: int) -> None:
+        self.design, self.n, self.C = design, n, C
+        self.n_scores, self.reference = n_scores, reference
+        self.width = design.matrix.d + 1
+        self.n_unknowns = self.width * max(n_scores - 1, 1)
+        self.has_intercept = bool(design.spreads[-1])
+
+    def evaluate(self, W: Array) -> Point:
+        (loss, slopes, pairs), state = self._evaluate(W)
+        gradient = np.multiply(slopes, self.C, order="C")
+        gradient[:-1] += W[:-1]
+        if self.n_scores > 1:
+            pairs = pairs + pairs.T
+            pairs = np.diag(pairs.sum(axis=1)) - pairs
+        value = dot(W[:-1], W[:-1]) / 2 + self.C * loss
+        return Point(W, value, gradient, self.C * pairs, state)
+
+    def multiply(self, point: Point, V: Array) -> Product:
+        vector, quadratic, n_far = self._multiply(point, V)
+        return Product(np.multiply(vector, self.C, order="C"), self.C * quadratic, n_far == 0)
+
+    @abstractmethod
+    def _evaluate(self, W: Array) -> tuple[Sums, Array | None]: ...
+
+    @abstractmethod
+    def _multiply(self, point: Point, V: Array) -> Sums: ...
+
+    @abstractmethod
+    def hessian(self, point: Point, size: int) -> Array:
+        """`BlockLoss.hessian`."""
+
+    @abstractmethod
+    def mean_hessian(self, point: Point, size: int) -> Array:
+        """`BlockLoss.mean_hessian`."""
+
+
+class LocalObjective(Objective):
+    is_remote = False
+
+    def __init__(self, block: Block, C: float, n_scores: int, reference: int) -> None:
+        super().__init__(block.design, len(block.codes), C, n_scores, reference)
+        self._loss = BlockLoss(block, n_scores)
+
+    def _evaluate(self, W: Array) -> tuple[Sums, Array]:
+        return self._loss.evaluate(W)
+
+    def _multiply(self, point: Point, V: Array) -> Sums:
+        assert point.state is not None
+        return self._loss.multiply(point.state, V)
+
+    def hessian(self, point: Point, size: int) -> Array:
+        assert point.state is not None
+        return self._loss.hessian(point.state, size, self.reference)
+
+    def mean_hessian(self, point: Point, size: int) -> Array:
+        assert point.state is not None
+        return self._loss.mean_hessian(point.state, size)
+
+
+class RemoteObjective(Objective):
+    """A pass is dear and keeps nothing, so the Hessian comes with the gradient if it fits."""
+
+    is_remote = True
+
+    def __init__(self, rows: RowSource, C: float, n_scores: int, reference: int) -> None:
+        super().__init__(rows.design, rows.n_rows, C, n_scores, reference)
+        self._rows = rows
+
+    def _sum(self, W: Array, then: Callable[[BlockLoss, Sums, Array], Any]) -> Any:
+        return self._rows.sum_blocks(partial(_on_block, self._rows.present, W, then))
+
+    def _evaluate(self, W: Array) -> tuple[Sums, Array | None]:
+        if self.n_unknowns > MOST_FOR_MATRIX:
+            return self._sum(W, _sums), None
+        *sums, hessian = self._sum(W, partial(_sums_and_hessian, self.reference))
+        return Sums(sums), hessian
+
+    def _multiply(self, point: Point, V: Array) -> Sums:
+        return self._sum(point.W, partial(_product, V))
+
+    def hessian(self, point: Point, size: int) -> Array:
+        assert point.state is not None
+        return point.state.copy()
+
+    def mean_hessian(self, point: Point, size: int) -> Array:
+        return self._sum(point.W, _mean_hessian)
+
+
+def among_present(block: Block, present: Array) -> Block:
+    """With codes that count only the classes that have weight."""
+    if present.all():
+        return block
+    codes = (np.cumsum(present) - 1).astype(block.codes.dtype)
+    return block._replace(codes=codes[block.codes])
+
+
+def _on_block(present: Array, W: Array, then: Callable, block: Block) -> Any:
+    loss = BlockLoss(among_present(block, present), W.shape[1])
+    return then(loss, *loss.evaluate(W))
+
+
+def _sums(loss: BlockLoss, sums: Sums, state: Array) -> Sums:
+    return sums
+
+
+def _sums_and_hessian(reference: int, loss: BlockLoss, sums: Sums, state: Array) -> Sums:
+    return Sums((*sums, loss.hessian(state, ALL_ROWS, reference)))
+
+
+def _product(V: Array, loss: BlockLoss, sums: Sums, state: Array) -> Sums:
+    return loss.multiply(state, V)
+
+
+def _mean_hessian(loss: BlockLoss, sums: Sums, state: Array) -> Array:
+    return loss.mean_hessian(state, ALL_ROWS)

@@ -1,0 +1,171 @@
+"""The logistic loss and its derivatives on one block of rows, shared among threads.
+
+A block's codes count only the classes that have weight. Weights W have shape (d + 1, K), or
+(d + 1, 1) for the two-class loss. Nothing here knows of C or the penalty.
+"""
+
+from collections.abc import Callable, Iterable
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from ...kernels.blocks import new_block
+from ...kernels.jit import Array
+from ...kernels.linear import panels
+from ...kernels.logistic import binary, curvature, multinomial
+from ...parallel import run_all, run_in_waves, split, thread_count
+from ..design import Design
+from ..row_source import Block
+
+_WIDE = 192  # Columns from which threads share one matrix of outer products, band by band.
+_MOST_WORK = 4e9  # Multiplications between two chances for Ctrl-C.
+
+
+class Sums(tuple):
+    """A tuple whose `+` adds item by item."""
+
+    def __add__(self, other: Any) -> "Sums":
+        return Sums(a + b for a, b in zip(self, other, strict=True))
+
+
+class BlockLoss:
+    """The loss of a block's m rows. A `state` holds what the Hessian needs of each row: its
+    weighted curvature, shape (1, m), for two classes, and otherwise its probabilities, (K, m)."""
+
+    def __init__(self, block: Block, n_scores: int) -> None:
+        self.design, self.codes, self.weights, _ = block
+        self.n_scores = n_scores
+        self.n = self.design.matrix.n
+        self.spans = _spans(self.design, n_scores)
+        matrix = self.design.matrix
+        is_view = matrix.sparse or matrix.in_place
+        self._views = {span: self.design.block(*span) for span in self.spans} if is_view else {}
+        self._leverages: Array | None = None
+
+    def evaluate(self, W: Array) -> tuple[Sums, Array]:
+        """The loss, the gradient and the total curvature of each pair of classes; and the state."""
+        state = np.empty((self.n_scores, self.n))
+
+        def on_span(rows: Any, index: Array, start: int, stop: int) -> tuple:
+            given = rows, index, self.codes[start:stop], self.weights[start:stop], W
+            if self.n_scores == 1:
+                return binary.evaluate(*given, state[0, start:stop])
+            return multinomial.evaluate(*given, state, start)
+
+        return self._sum(on_span), state
+
+    def multiply(self, state: Array, V: Array) -> Sums:
+        """H·V, V·H·V, and the number of rows whose scores V moves far."""
+
+        def on_span(rows: Any, index: Array, start: int, stop: int) -> tuple:
+            if self.n_scores == 1:
+                return binary.multiply(rows, index, state[0, start:stop], V)
+            return multinomial.multiply(rows, index, self.weights[start:stop], state, start, V)
+
+        return self._sum(on_span)
+
+    def hessian(self, state: Array, size: int, reference: int) -> Array:
+        """The Hessian's upper triangle, with the `reference` class's weights held at zero and the
+        others' one after another. Each pair of classes draws `size` rows, or takes all."""
+        if self.n_scores == 1:
+            return self._outer_products(state[0], size)
+        width, n_free = self.design.matrix.d + 1, self.n_scores - 1
+        places = np.arange(self.n_scores) - (np.arange(self.n_scores) > reference)
+        H = np.zeros((n_free, width, n_free, width))
+        pairs = list(combinations(range(self.n_scores), 2))
+        self._find_leverages(size)
+
+        def of_pair(pair: tuple[int, int]) -> Array:
+            return self._outer_products(self._weighted(state[pair[0]] * state[pair[1]]), size)
+
+        # A sum over pairs has no 1 − p in it, and so no cancellation.
+        for pair, G in zip(pairs, run_in_waves(of_pair, pairs, 1 + 2**16 // width**2), strict=True):
+            free = [places[k] for k in pair if k != reference]
+            for k in free:
+                H[k, :, k] += G
+            if len(free) == 2:
+                H[free[0], :, free[1]] = -np.triu(G) - np.triu(G, 1).T
+        return H.reshape(n_free * width, -1)
+
+    def mean_hessian(self, state: Array, size: int) -> Array:
+        """The mean of the Hessian's K diagonal blocks, shape (d + 1, d + 1)."""
+        impurities = np.maximum(1 - np.einsum("ki,ki->i", state, state), 0)
+        return self._outer_products(self._weighted(impurities / (self.n_scores - 1)), size)
+
+    def _weighted(self, values: Array) -> Array:
+        return values * self.weights if len(self.weights) else values
+
+    def _find_leverages(self, size: int) -> None:
+        if self._leverages is None and size < self.n:
+            design, scaling = self.design, self.design.leverage_scaling
+
+            def of_span(start: int, stop: int) -> Array:
+                return curvature.squared_norms(*design.block(start, stop), scaling)
+
+            self._leverages = design.matrix.collect(of_span, self.spans)
+
+    def _outer_products(self, weights: Array, size: int) -> Array:
+        design, width = self.design, self.design.matrix.d + 1
+        if size < self.n:
+            self._find_leverages(size)
+            drawn, weights = curvature.draw(weights, self._leverages, size)
+            design = design.take(drawn)
+        most = max(1, min(int(_MOST_WORK / self.design.row_cells**2), 2**21 // width))
+        spans = split(len(weights), most, 0)
+        if width < _WIDE or design.matrix.sparse:
+
+            def of_span(span: tuple[int, int]) -> tuple[Array]:
+                return (curvature.outer_products(*design.block(*span), weights[slice(*span)]),)
+
+            if width < _WIDE:
+                spans = split(len(weights), most, self.design.row_cells**2 / 100)
+            return _add_up(run_in_waves(of_span, spans))[0][:width, :width]
+        G, n_shares = new_block(width, width), min(thread_count(), width // 64)
+        for start, stop in spans:
+            given = (*design.block(start, stop), weights[start:stop], 1.0, G)
+            shares = [(*given, share, n_shares) for share in range(n_shares)]
+            run_all(lambda arguments: panels.add_outer_share(*arguments), shares)
+        return G[:width, :width]
+
+    def _sum(self, on_span: Callable[..., tuple]) -> Sums:
+        def task(span: tuple[int, int]) -> tuple:
+            return on_span(*(self._views.get(span) or self.design.block(*span)), *span)
+
+        if len(self.spans) == 1:
+            return Sums(task(self.spans[0]))
+        each = 1 + 2**18 // (self.n_scores * self.design.matrix.d)
+        return _add_up(run_in_waves(task, self.spans, each))
+
+
+def combine_rows(design: Design, amounts: Array) -> Array:
+    """Σ amounts[i]·x̃ᵢ, shape (d + 1,)."""
+
+    def of_span(span: tuple[int, int]) -> tuple[Array]:
+        return (curvature.combine(*design.block(*span), amounts[slice(*span)]),)
+
+    return _add_up(run_in_waves(of_span, _spans(design, 1)))[0]
+
+
+def _add_up(parts: Iterable[tuple]) -> Sums:
+    """In place, since a part may be as large as the model."""
+    parts = iter(parts)
+    totals = list(next(parts))
+    for part in parts:
+        for k, item in enumerate(part):
+            totals[k] += item
+    return Sums(totals)
+
+
+def _spans(design: Design, n_scores: int) -> list[tuple[int, int]]:
+    matrix = design.matrix
+    cost = 4 * n_scores + design.row_cells * (1.0 if matrix.sparse else 0.2) * (1 + n_scores // 4)
+    if not matrix.sparse:
+        return matrix.spans(cost)
+    # Each span has a sum of its own, as large as the model, so its rows must outweigh that.
+    outweighing = max(int(16 * matrix.d / design.row_cells), min(matrix.n, 2**16) // 4, 1)
+    if matrix.n * cost > 3e5:
+        outweighing = min(outweighing, -(-matrix.n // 2))
+    else:
+        outweighing = matrix.n
+    return split(matrix.n, max(1, min(outweighing, int(1e8 / cost))), 0)

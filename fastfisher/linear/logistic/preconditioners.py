@@ -1,0 +1,155 @@
+"""Stand-ins for the inverse of the Hessian, and which one is worth its cost."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...kernels.blocks import new_block
+from ...kernels.jit import Array
+from ...kernels.linear.direction import MOST_RIDGE, next_ridge
+from ...kernels.logistic import curvature
+from .objective import MOST_FOR_MATRIX, Objective, Point
+
+_ROWS_PER_COLUMN = 8  # In a sampled Hessian, which then gains about a digit for each product.
+_ALWAYS_ALLOWED = 2**22  # Cells of matrices, whatever the size of X.
+
+
+class Columns(NamedTuple):
+    """The moments of x̃ without the intercept's entry, both of shape (d,)."""
+
+    means: Array
+    variances: Array
+
+
+class Factor:
+    """A definite matrix's Cholesky factor, from its upper triangle."""
+
+    def __init__(self, H: Array) -> None:
+        diagonal = H.diagonal()
+        self.scales = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
+        self.ridge = 0.0
+        self.U = new_block(*H.shape)
+        H = np.ascontiguousarray(H)
+        while not curvature.factor(H, self.scales, self.ridge, self.U) and self.ridge < MOST_RIDGE:
+            self.ridge = next_ridge(self.ridge)
+            self.U.fill(0.0)
+
+    def solve(self, vectors: Array) -> Array:
+        """The inverse times each row."""
+        return curvature.substitute(self.U, self.scales, np.ascontiguousarray(vectors))
+
+
+def zero_sum(V: Array) -> Array:
+    """V less its mean over the classes, in place. Moving all scores alike changes no loss."""
+    if V.shape[1] > 1:
+        V -= np.einsum("jk->j", V)[:, None] / V.shape[1]
+    return V
+
+
+class Diagonal:
+    """The diagonal that the Hessian would have if the columns were centred and all rows alike."""
+
+    is_exact = False
+
+    def __init__(self, objective: Objective, point: Point, columns: Columns) -> None:
+        curvatures = np.maximum(point.intercept_hessian.diagonal(), 1e-12 * point.value)
+        # With fewer rows than columns most eigenvalues are one, and the full scaling spreads them.
+        share = 1.0 if objective.n > objective.width else 0.01
+        self.factors = 1 / (1 + share * curvatures.mean() * columns.variances)[:, None]
+        self.intercept_factors = objective.has_intercept / curvatures
+        self.means = columns.means
+
+    def __call__(self, R: Array) -> Array:
+        Z = np.empty_like(R)
+        np.multiply(self.means[:, None], R[-1], out=Z[:-1])
+        np.subtract(R[:-1], Z[:-1], out=Z[:-1])
+        Z[:-1] *= self.factors
+        Z[-1] = R[-1] * self.intercept_factors - np.einsum("j,jk->k", self.means, Z[:-1])
+        zero_sum(Z[-1:])
+        return Z
+
+
+class Whole:
+    """The whole Hessian, from `size` rows for each pair of classes."""
+
+    def __init__(self, objective: Objective, point: Point, size: int) -> None:
+        H = objective.hessian(point, size)
+        H *= objective.C
+        n_scores, width = objective.n_scores, objective.width
+        self.free = np.flatnonzero((np.arange(n_scores) != objective.reference) | (n_scores == 1))
+        # The penalty is on the weights less their mean over the classes.
+        penalty = np.eye(len(self.free)) - (n_scores > 1) / n_scores
+        places = np.arange(width - 1)[:, None] + width * np.arange(len(self.free))
+        H[places[:, :, None], places[:, None, :]] += penalty
+        self.factor = Factor(H)
+        self.is_exact = size >= objective.n and self.factor.ridge == 0
+
+    def __call__(self, R: Array) -> Array:
+        if R.shape[1] == 1:
+            return self.factor.solve(R.T).reshape(R.shape)
+        Z = np.zeros_like(R)
+        Z[:, self.free] = self.factor.solve(R.T[self.free].reshape(1, -1)).reshape(-1, len(R)).T
+        return zero_sum(Z)
+
+
+class Shared:
+    """One matrix for all classes, where the whole Hessian is too large."""
+
+    is_exact = False
+
+    def __init__(self, objective: Objective, point: Point, size: int) -> None:
+        H = objective.C * objective.mean_hessian(point, size)
+        H[np.diag_indices(len(H) - 1)] += 1
+        self.factor = Factor(H)
+
+    def __call__(self, R: Array) -> Array:
+        return zero_sum(np.ascontiguousarray(self.factor.solve(R.T).T))
+
+
+Preconditioner = Diagonal | Whole | Shared
+
+
+class Preconditioners:
+    """Gives each step its preconditioner. A matrix is made anew once the products taken since the
+    last one have cost about as much."""
+
+    def __init__(self, objective: Objective, columns: Columns) -> None:
+        self.objective, self.columns = objective, columns
+        self.current: Preconditioner | None = None
+        self.products = 0
+        n, width, n_scores = objective.n, objective.width, objective.n_scores
+        cells, sparse = objective.design.row_cells, objective.design.matrix.sparse
+        allowed = np.inf if objective.is_remote else max(_ALWAYS_ALLOWED, n * cells / 2)
+        most = min(MOST_FOR_MATRIX, np.sqrt(allowed / 3))
+        self.kind: type[Whole | Shared] | None = None
+        if objective.n_unknowns <= most:
+            self.kind, side, n_matrices = Whole, objective.n_unknowns, n_scores * (n_scores - 1) / 2
+        elif width <= most:
+            self.kind, side, n_matrices = Shared, width, 1
+        else:
+            return
+        if objective.is_remote:
+            self.size, self.cost = n, 0.0
+            return
+        # In nanoseconds, with Python's share.
+        a_row = max(n_matrices, 1) * (20 + cells**2 / (2 if sparse else 60))
+        a_product = 3e4 + n * (3 + cells * (1.0 if sparse else 0.2)) * (1 + n_scores / 3)
+        self.size = int(max(_ROWS_PER_COLUMN * width, 2 * a_product / a_row))
+        if n * a_row < 4 * a_product or n < 2 * self.size:
+            self.size = n
+        self.cost = (self.size * a_row + n * n_matrices + side**3 / 100) / a_product
+
+    def at(self, point: Point) -> Preconditioner:
+        if self.kind is not None and (self.cost < 5 or 2 * self.products >= self.cost):
+            self.current = None  # So that two matrices are never held at once.
+            self.current, self.products = self.kind(self.objective, point, self.size), 0
+        elif self.current is None or isinstance(self.current, Diagonal):
+            self.current = Diagonal(self.objective, point, self.columns)
+        else:
+            self.current.is_exact = False
+        return self.current
+
+    @property
+    def patience(self) -> int:
+        """The products after which a step had better be cut short for a new matrix."""
+        return 500 if self.kind is None else int(max(30, self.cost))

@@ -1,0 +1,154 @@
+"""The least of ½‖w‖² + C·Σ sᵢ·logloss, to a proven gap, wherever the rows are."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ...kernels.jit import Array
+from ...kernels.linear.rows import CENTRE, SCALE
+from ..design import Design
+from ..rotation import separate_copies
+from ..row_source import Block, RowSource
+from ..row_space import GramSpace, in_row_space, large_columns
+from ..weighted_rows import WeightedRows
+from .newton import Descent, descend
+from .objective import LocalObjective, Objective, Point, RemoteObjective, among_present
+from .passes import combine_rows
+from .preconditioners import Columns, zero_sum
+
+_MOST_STEPS = 1000
+_SAMPLE_CELLS = 2**21  # Fetched from a cluster, to start from.
+_ALWAYS_GRAM = 512  # Rows of wide data. With more, conjugate gradients cost less than the Gram.
+_SWAMPS_PENALTY = 1e11  # A column's curvature, beside which a Hessian keeps few digits of the 1.
+
+
+class Solution(NamedTuple):
+    coef: Array  # (1 or K, d), in X's units.
+    offset: Array  # (1 or K,), the scores at the design's centre.
+    objective: float
+    gap: float  # Relative, and proven.
+    iterations: int
+
+
+def solve(
+    rows: RowSource, C: float, tol: float, max_iter: int | None, start: Solution | None = None
+) -> Solution:
+    """For a finite C. The gap exceeds `tol` only if `max_iter` or rounding ended the work.
+
+    A class without weight gets zeros and the lowest finite offset. `start` must have the shapes of
+    the result, and is ignored if it is worse than no weights at all.
+    """
+    problem = _Problem(rows, C, tol, _MOST_STEPS if max_iter is None else max_iter)
+    W = None if start is None else problem.weights_of(start)
+    if isinstance(rows, WeightedRows):
+        return problem.solution(rows.sum_blocks(partial(problem.in_memory, W)))
+    return problem.solution(problem.remotely(W))
+
+
+class _Problem:
+    def __init__(self, rows: RowSource, C: float, tol: float, max_iter: int) -> None:
+        self.rows, self.C, self.tol, self.max_iter = rows, C, tol, max_iter
+        self.is_binary = len(rows.classes) == 2
+        self.n_scores = 1 if self.is_binary else int(rows.n_present)
+        totals = rows.class_totals[rows.present]
+        self.reference = int(totals.argmax())
+        self.scored = np.ones(1, bool) if self.is_binary else rows.present
+
+        design, d = rows.design, rows.design.matrix.d
+        self.scale = design.scaling[SCALE, : d + 1]
+        means = (rows.mean - design.scaling[CENTRE, :d]) * self.scale[:d]
+        if self.scale[d]:
+            self.columns = Columns(means, rows.variances)
+        else:
+            self.columns = Columns(np.zeros(d), rows.variances + means**2)
+        # The spreads heed only the sample weights.
+        most_weight = rows.class_weights.max() * rows.total_sample_weight
+        self.trace = float(most_weight * np.square(design.spreads).sum())
+        logs = np.log(totals) * self.scale[d]
+        self.null_intercepts = logs[1:] - logs[0] if self.is_binary else logs - logs.mean()
+        shares = (
+            np.log1p((totals.sum() - totals) / totals) if self.scale[d] else np.log(len(totals))
+        )
+        self.null_value = C * float((totals * shares).sum())
+
+    def weights_of(self, start: Solution) -> Array | None:
+        coef, offset = start.coef[self.scored], start.offset[self.scored]
+        if not np.abs(offset).max() < 1e100:  # A class has gained weight since.
+            return None
+        return zero_sum(np.vstack([coef.T / self.scale[:-1, None], offset * self.scale[-1]]))
+
+    def solution(self, found: Descent) -> Solution:
+        coef = np.zeros((len(self.scored), len(self.scale) - 1))
+        offset = np.full(len(self.scored), np.finfo(float).min)
+        coef[self.scored] = found.W[:-1].T
+        coef *= self.scale[:-1]
+        offset[self.scored] = found.W[-1] * self.scale[-1]
+        gap = max(found.value - found.bound, 0.0) / found.value
+        return Solution(coef, offset, float(found.value), float(gap), found.iterations)
+
+    def in_memory(self, W: Array | None, block: Block) -> Descent:
+        block = among_present(block, self.rows.present)
+        design = block.design
+        n, d = design.matrix.shape
+        if n * d <= design.copy_cells:
+            block = block._replace(design=(design := design.compact()))
+        if in_row_space(n, d) and (n <= _ALWAYS_GRAM or len(large_columns(design.spreads[:d], n))):
+            return self._in_row_space(block)
+        least_spread = np.sqrt(_SWAMPS_PENALTY / (self.C * self.rows.total_weight))
+        rotation = separate_copies(design, least_spread)
+        if rotation is None:
+            return self._descend(self._local(block), W, self.columns)
+        if W is not None:
+            W = np.column_stack([rotation.weights(w) for w in W.T])
+        found = self._in_other_columns(block, rotation.design, W)
+        W = np.column_stack([rotation.original_weights(w) for w in found.W.T])
+        return self._confirm(block, found._replace(W=W))
+
+    def remotely(self, W: Array | None) -> Descent:
+        rows = self.rows
+        if W is None:
+            sample = rows.sample(max(_SAMPLE_CELLS // len(self.scale), 1000))
+            weights = sample.weights * sample.factors
+            block = Block(rows.design.of_dense(sample.rows), sample.codes, weights, np.empty(0))
+            objective = self._local(among_present(block, rows.present))
+            first = self._first_point(objective, None)
+            W = descend(objective, first, self.columns, self.trace, 1e-5, 50).W
+        remote = RemoteObjective(rows, self.C, self.n_scores, self.reference)
+        return self._descend(remote, W, self.columns)
+
+    def _in_row_space(self, block: Block) -> Descent:
+        """A start is not used: its projection would cost as much as the steps that it saves."""
+        space = GramSpace(block.design)
+        found = self._in_other_columns(block, space.design, None)
+        combination = partial(combine_rows, block.design)
+        weights = np.column_stack([space.weights(w, combination) for w in found.W[:-1].T])
+        return self._confirm(block, found._replace(W=np.vstack([weights, found.W[-1]])))
+
+    def _in_other_columns(self, block: Block, design: Design, W: Array | None) -> Descent:
+        """For a design with the same inner products between its rows, and so the same optimum."""
+        columns = Columns(np.zeros(design.matrix.d), np.square(design.spreads[:-1]))
+        return self._descend(self._local(block._replace(design=design)), W, columns)
+
+    def _confirm(self, block: Block, found: Descent) -> Descent:
+        """Measure weights from other columns on X's own, and mend what their mapping has lost."""
+        objective = self._local(block)
+        left = max(self.max_iter - found.iterations, 0)
+        first = self._first_point(objective, found.W)
+        last = descend(objective, first, self.columns, self.trace, self.tol, left, found.bound)
+        return last._replace(iterations=found.iterations + last.iterations)
+
+    def _local(self, block: Block) -> LocalObjective:
+        return LocalObjective(block, self.C, self.n_scores, self.reference)
+
+    def _descend(self, objective: Objective, W: Array | None, columns: Columns) -> Descent:
+        return descend(
+            objective, self._first_point(objective, W), columns, self.trace, self.tol, self.max_iter
+        )
+
+    def _first_point(self, objective: Objective, W: Array | None) -> Point:
+        if W is not None and (point := objective.evaluate(W)).value <= self.null_value:
+            return point
+        W = np.zeros((objective.width, self.n_scores))
+        W[-1] = self.null_intercepts
+        return objective.evaluate(W)
