@@ -18,6 +18,7 @@ from .evaluation.patterns import patterns as patterns
 from .evaluation.permutation import permutation_test as permutation_test
 from .evaluation.tuning import LDACV as LDACV
 from .evaluation.tuning import LinearSVMCV as LinearSVMCV
+from .linear.lasso.path import sparse_path as sparse_path
 from .linear.svm.estimator import LinearSVM as LinearSVM
 from .linear.svm.separability import NotSeparableError as NotSeparableError
 from .parallel import threads as threads
