@@ -13,16 +13,19 @@ from .inputs.matrix import Matrix, read_matrix
 from .inputs.row_order import check_row_order
 from .inputs.training import check_lengths
 from .kernels.jit import Array
+from .linear.lasso.path import SparsePath
 from .selection import contribution
+from .selection.sparse import SparseClassifier
 from .tables import format_cell
 
-__all__ = ["contributions", "projection", "residuals", "scores", "subsets"]
+__all__ = ["contributions", "path", "projection", "residuals", "scores", "subsets"]
 
 # Okabe and Ito's palette for colour-blind readers. Markers differ too, on a cycle of their own.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 _MARKERS = "o^sDvP"
 _MOST_POINTS = 4000
 _MOST_NAMES = 30
+_MOST_LINES = 200
 
 
 def _axes(ax: Any, **options: Any) -> Any:
@@ -83,7 +86,7 @@ def projection(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
     """
     check_is_fitted(model)
     n_classes, d = len(model.classes_), model.n_features_in_
-    if hasattr(model, "transform"):
+    if hasattr(model, "transform") and not isinstance(model, SparseClassifier):
         values = np.asarray(model.transform(X))
     elif n_classes == 2:
         values = model.decision_function(X)[:, None]
@@ -237,4 +240,54 @@ def subsets(selector: Any, ax: Any = None) -> Any:
     ax.plot(list(selector.wilks_), list(selector.wilks_.values()), "o-", color=_COLOURS[0])
     ax.locator_params(axis="x", integer=True)
     ax.set(xlabel="size of the subset", ylabel="Wilks' lambda (lower is better)")
+    return ax
+
+
+def path(model: Any, ax: Any = None) -> Any:
+    """The coefficients along a `SparseClassifier`'s path, or one from `sparse_path`.
+
+    The held-out loss is drawn too, if it chose alpha. With more than two classes, a line is the
+    length of a feature's coefficients. The first features to enter are named.
+    """
+    if isinstance(model, SparseClassifier):
+        found = model.path_
+    elif isinstance(model, SparsePath):
+        found = model
+    else:
+        raise TypeError(
+            f"A path needs a SparseClassifier or sparse_path's result, not {type(model).__name__}."
+        )
+    alphas, points = found.alphas, range(len(found.alphas))
+    entered = dict.fromkeys(j for i in points for j in np.flatnonzero(found.coef(i).any(axis=0)))
+    shown = np.array(list(entered)[:_MOST_LINES], np.intp)
+    coef = np.array([found.coef(i)[:, shown] for i in points])
+    is_signed = coef.shape[1] == 1
+    ax = _axes(ax)
+    handles = []
+    marker = "o" if len(alphas) == 1 else ""
+    for rank, line in enumerate((coef[:, 0] if is_signed else np.linalg.norm(coef, axis=1)).T):
+        if rank < len(_COLOURS) - 1:  # Black is the loss's.
+            handles += ax.plot(alphas, line, color=_COLOURS[rank], marker=marker, zorder=3)
+        else:
+            ax.plot(alphas, line, color="0.7", linewidth=0.6, marker=marker)
+    labels = _feature_names(model, found.coef(0).shape[1])
+    names = [labels[j] for j in shown[: len(handles)]]
+    ylabel = "coefficient" if is_signed else "length of the coefficients"
+    if len(entered) > len(shown):
+        ylabel += f" (the first {len(shown)} of {len(entered):,} features)"
+    ax.set(xscale="log", xlabel="alpha", ylabel=ylabel)
+    ax.xaxis.set_inverted(True)  # Features enter from left to right.
+    front = ax
+    if isinstance(model, SparseClassifier):
+        handles.append(ax.axvline(model.alpha_, color="black", linestyle=":"))
+        names.append(f"chosen: {model.support_.sum():,} kept")
+    if hasattr(model, "held_out_loss_"):
+        loss, error = model.held_out_loss_, model.held_out_standard_error_
+        front = ax.twinx()
+        front.fill_between(alphas, loss - error, loss + error, color="black", alpha=0.1, lw=0)
+        handles += front.plot(alphas, loss, "k--")
+        names.append("held-out loss ± standard error")
+        front.set_ylabel("held-out loss")
+    if handles:
+        _legend(front, handles, names)
     return ax

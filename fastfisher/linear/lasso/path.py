@@ -13,6 +13,7 @@ from ...kernels.jit import Array
 from ...tables import Printable, Table
 from ..cautions import warn
 from ..weighted_rows import WeightedRows
+from .fisher import FisherSolver, suits
 from .solver import LOSSES, PathPoint, PathSolver
 
 _LEAST_SHARE = 0.01  # The last alpha of a grid, over its first.
@@ -77,8 +78,12 @@ def alpha_grid(largest: float, count: int) -> Array:
     return (largest or 1.0) * _LEAST_SHARE ** np.linspace(0, 1, count)
 
 
-def path_solver(rows: WeightedRows, loss: str, l1_ratio: float, tol: float) -> PathSolver:
+def path_solver(
+    rows: WeightedRows, loss: str, l1_ratio: float, tol: float
+) -> PathSolver | FisherSolver:
     """The quickest solver for those rows."""
+    if loss == "fisher" and suits(rows):
+        return FisherSolver(rows, l1_ratio, tol)
     return PathSolver(rows, loss, l1_ratio, tol)
 
 

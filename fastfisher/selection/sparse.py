@@ -1,0 +1,221 @@
+"""`SparseClassifier`, and its fold fitter."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from ..classifier import Classifier, fitted
+from ..inputs.parameters import check_choice, check_count, check_flag, check_number, is_mapping
+from ..inputs.training import read_training_data
+from ..kernels.jit import Array
+from ..linear.cautions import warn
+from ..linear.lasso.folds import LossCurve
+from ..linear.lasso.path import SparsePath, unproven_points
+from ..linear.lasso.solver import LOSSES, PathPoint
+from ..resampling.dataset import read_dataset
+from ..resampling.fitter import (
+    FitFolds,
+    FoldFitter,
+    RulePredictor,
+    UnsuitableDataError,
+    Workload,
+    apply_predictors,
+)
+from ..resampling.plan import Plan
+from ..resampling.splitting import (
+    inner_folds,
+    is_from_scikit_learn,
+    is_leave_one_out,
+    is_numbered,
+    read_folds,
+)
+from ..rules import log_probabilities, probabilities
+from .base import Selector, check_n_features
+from .sparse_fit import Settings, SparseFit, fit_sparse
+
+
+def _has_probabilities(model: "SparseClassifier") -> bool:
+    if model.loss == "squared_hinge" or not model.__dict__.get("_is_probabilistic", True):
+        raise AttributeError(
+            'The squared hinge gives no probabilities. Fit with loss="logistic" or "fisher".'
+        )
+    return True
+
+
+class SparseClassifier(Classifier, Selector):
+    """A linear classifier that uses few features, and a selector of those features.
+
+    With weights that sum to one and a free intercept, it minimises
+    Σ sᵢ·loss + alpha·(l1_ratio·Σⱼ‖wⱼ‖ + (1 − l1_ratio)/2·‖w‖²), where wⱼ holds feature j's weights
+    for all classes.
+
+    Parameters
+    ----------
+    loss : "logistic", "squared_hinge" or "fisher"
+        "fisher" is least squares on the classes' indicators, and then LDA on scores that `cv`
+        holds out. The squared hinge has no probabilities.
+    alpha : positive float or "cv"
+        "cv" takes the largest within one standard error of the least held-out loss.
+    n_features : int or None
+        In place of `alpha`, take the least on the path before more features than this enter.
+        Fewer are kept where several enter at once, or where no more ever do.
+    l1_ratio : float in (0, 1]
+    standardize : bool
+        Solve on columns of unit variance. `coef_` and `intercept_` are in X's units all the same.
+    class_weight : mapping from label to number, "balanced", or None
+    cv : as in `compare`
+    tol : float
+        The duality gap, as a share of the objective, at which each point's fit may end.
+
+    Attributes
+    ----------
+    coef_, intercept_ : shapes (K, d) and (K,), or (1, d) and (1,) for two classes
+    support_ : boolean, shape (d,)
+    alpha_, duality_gap_ : floats, of the point chosen
+    path_ : as from `sparse_path`; unless `cv` chose, it ends at `alpha_`
+    held_out_loss_, held_out_standard_error_ : along the path, if `cv` chose
+    classes_, means_ : shapes (K,) and (K, d)
+    """
+
+    _fit: SparseFit
+
+    coef_ = fitted("_fit.rule.coef", "Shape (K, d), or (1, d) for two classes.")
+    intercept_ = fitted("_fit.rule.intercept", "Shape (K,), or (1,) for two classes.")
+    alpha_ = fitted("_fit.point.alpha", "The alpha that was used.")
+    duality_gap_ = fitted("_fit.point.gap", "At `alpha_`, as a share of the objective.")
+    means_ = fitted("_fit.means", "The classes' means. Shape (K, d).")
+    path_ = fitted("_path", "The points that were solved. For the Fisher loss, the regression.")
+    held_out_loss_ = fitted("_curve.means", "The mean at each of the path's alphas.")
+    held_out_standard_error_ = fitted("_curve.standard_errors", "That of `held_out_loss_`.")
+
+    def __init__(
+        self,
+        loss: str = "logistic",
+        alpha: float | str = "cv",
+        n_features: int | None = None,
+        l1_ratio: float = 1.0,
+        standardize: bool = True,
+        class_weight: Mapping | str | None = None,
+        cv: Any = 5,
+        tol: float = 1e-4,
+    ) -> None:
+        self.loss = loss
+        self.alpha = alpha
+        self.n_features = n_features
+        self.l1_ratio = l1_ratio
+        self.standardize = standardize
+        self.class_weight = class_weight
+        self.cv = cv
+        self.tol = tol
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit on rows X (n, d) with labels y (n,). Rows of one group stay in one fold of `cv`."""
+        settings = self._settings()
+        data = read_training_data(X, y, sample_weight)
+        if settings.n_features is not None:
+            check_n_features(settings.n_features, data.matrix.d)
+        dataset = read_dataset(data.matrix, y, sample_weight, groups)
+        folds = read_folds(self.cv, dataset._replace(X=X)) if settings.needs_folds else None
+        fit = fit_sparse(data, settings, folds)
+        warn(unproven_points(fit.points, settings.tol), stacklevel=2)
+        return self._adopt(fit, data.classes, data.matrix.names, settings.loss != "squared_hinge")
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> Array:
+        """Each class's probability. Shape (n, K)."""
+        self._require_fitted()
+        return self._apply(self._rule, probabilities, X)
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logs of the probabilities, finite however far out a row is."""
+        self._require_fitted()
+        return self._apply(self._rule, log_probabilities, X)
+
+    def fold_fitters(self, classes: Array, steps: list) -> list[FoldFitter]:
+        """How the resampling engine may fit this model after those steps, short of cloning it."""
+        return [] if steps else [SparseFits(self._settings(), self.cv)]
+
+    def _settings(self) -> Settings:
+        if self.class_weight is not None and not is_mapping(self.class_weight):
+            otherwise = "a mapping from label to number"
+            check_choice("class_weight", self.class_weight, ("balanced",), otherwise)
+        alpha = n_features = None
+        if isinstance(self.alpha, str):
+            check_choice("alpha", self.alpha, ("cv",), "a positive number")
+        else:
+            alpha = check_number("alpha", self.alpha, 0)
+        if self.n_features is not None:
+            alpha, n_features = None, check_count("n_features", self.n_features)
+        return Settings(
+            loss=check_choice("loss", self.loss, tuple(LOSSES)),
+            alpha=alpha,
+            n_features=n_features,
+            l1_ratio=check_number("l1_ratio", self.l1_ratio, 0, 1, "(]"),
+            standardize=check_flag("standardize", self.standardize),
+            class_weight=self.class_weight,
+            tol=check_number("tol", self.tol, 0),
+        )
+
+    def _adopt(
+        self, fit: SparseFit, classes: Array, names: Array | None, is_probabilistic: bool
+    ) -> Self:
+        d = fit.means.shape[1]
+        self._fit, self._rule, self._classes = fit, fit.rule, classes
+        self._path, self._is_probabilistic = SparsePath(fit.points, d), is_probabilistic
+        return self._keep(fit.point.features, d, names)
+
+    @property
+    def _curve(self) -> LossCurve:
+        if self._fit.curve is None:
+            raise AttributeError(
+                "This model has no held-out loss, since cv did not choose its alpha. Fit with "
+                'alpha="cv" and no n_features.'
+            )
+        return self._fit.curve
+
+
+class SparseFits(FoldFitter):
+    """The whole fit on each training fold, its own search included, without copying the rows."""
+
+    def __init__(self, settings: Settings, cv: Any) -> None:
+        self.settings, self.cv = settings, cv
+        self.points: list[PathPoint] = []  # Those chosen whose gap is above tol.
+
+    def workload(self, plan: Plan) -> Workload | None:
+        settings, cv = self.settings, self.cv
+        ignores_X = is_numbered(cv) or is_leave_one_out(cv) or is_from_scikit_learn(cv)
+        if settings.needs_folds and not ignores_X:
+            return None
+        cells = plan.folds.n_train * plan.views.width
+        n_points = (1 if settings.alpha is not None else 100) * (6 if settings.needs_folds else 1)
+        # Side by side only if they end soon. A fit that has folds of its own shares those out.
+        threaded = not settings.needs_folds and cells < 4e6
+        return Workload(n_points * (1e5 + 2 * cells), threaded=threaded)
+
+    def start(self, plan: Plan) -> FitFolds:
+        data, folds, settings = plan.training_data(), plan.folds, self.settings
+        if settings.n_features is not None:
+            check_n_features(settings.n_features, data.matrix.d)
+        for f in range(len(folds)):
+            # With a class fewer, a model of its own may solve another problem: two classes' one.
+            if not np.bincount(data.codes[folds.train(f)], minlength=len(data.classes)).all():
+                raise UnsuitableDataError
+
+        def fit(f: int) -> list[RulePredictor]:
+            train, inner = folds.train(f), None
+            if settings.needs_folds:
+                inner = inner_folds(self.cv, plan.dataset_on(np.empty((len(train), 0)), train))
+            found = fit_sparse(data.take(train), settings, inner)
+            if not found.point.gap <= settings.tol:
+                self.points.append(found.point)
+            rule = found.rule
+            return [RulePredictor(rule, None if settings.loss == "squared_hinge" else rule)]
+
+        return lambda start, stop: apply_predictors(plan, start, map(fit, range(start, stop)))
+
+    def finish(self) -> None:
+        warn(unproven_points(self.points, self.settings.tol), stacklevel=5)
+        self.points.clear()
