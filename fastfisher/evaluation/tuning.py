@@ -1,9 +1,9 @@
 """Models that choose their own regularisation by cross-validation."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.preprocessing import StandardScaler
@@ -16,10 +16,15 @@ from ..discriminant.pooled import PooledSolution, pooled_covariance
 from ..discriminant.settings import Settings
 from ..inputs.matrix import read_matrix
 from ..inputs.parameters import check_count, check_number
-from ..inputs.training import require_learnable
+from ..inputs.training import TrainingData, require_learnable
 from ..kernels.jit import Array
+from ..linear import settings as linear_settings
+from ..linear.logistic.estimator import LogisticModel, LogisticRegression
+from ..linear.logistic.fit import rows_in_memory
+from ..linear.logistic.folds import logistic_searchers
+from ..linear.row_source import RowSource
 from ..linear.svm.estimator import LinearSVM, SupportVectorMachine
-from ..linear.svm.folds import ColdStarts
+from ..linear.svm.folds import svm_searchers
 from ..linear.svm.settings import read_settings
 from ..linear.svm.training import Training
 from ..resampling.clones import Clones
@@ -58,6 +63,33 @@ def _candidate_clones(search: Any, kind: type, name: str, candidates: Array) -> 
     ours = search.get_params(deep=False)
     shared = {key: ours[key] for key in kind().get_params(deep=False) if key in ours}
     return Clones([kind(**shared, **{name: value}) for value in candidates.tolist()])
+
+
+class _Search(NamedTuple):
+    all_rows: Any  # As the model's solver takes them.
+    candidates: Array
+    scores: Array  # Folds × candidates.
+    best: float  # The smallest on a tie.
+
+
+def _search_C(
+    search: Any,
+    kind: type,
+    pose: Callable[[TrainingData], RowSource],
+    searchers: Callable[[list], list[FoldFitter]],
+    *given: Any,
+) -> _Search:
+    """Cross-validate the plain model `kind` at each C. `given` is X, y, the weights and groups."""
+    candidates = _read_candidates("Cs", search.Cs, (-4, 4), np.inf, "(]")
+    scoring = read_scoring(search.scoring)
+    plan = _plan_search(search.cv, *given)
+    all_rows = pose(plan.training_data())
+    if isinstance(search.Cs, Integral):
+        candidates *= all_rows.automatic_C
+    fitters = [*searchers(candidates.tolist()), _candidate_clones(search, kind, "C", candidates)]
+    scores = fold_scores(fitters, plan, scoring)[0, :, 0]
+    best = candidates[best_candidates(scores, -np.argsort(np.argsort(candidates)))]
+    return _Search(all_rows, candidates, scores.T, float(best))
 
 
 def _solve_each(settings: Settings, shrinkages: Array, stats: ClassStats) -> list[Solution]:
@@ -185,18 +217,57 @@ class LinearSVMCV(SupportVectorMachine):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose C, then fit on all rows. Rows of one group stay in one fold."""
-        candidates = _read_candidates("Cs", self.Cs, (-4, 4), np.inf, "(]")
-        scoring, settings = read_scoring(self.scoring), read_settings(self)
-        plan = _plan_search(self.cv, X, y, sample_weight, groups)
-        all_rows = Training(plan.training_data(), settings)
-        if isinstance(self.Cs, Integral):
-            candidates *= all_rows.automatic_C
-        path = ColdStarts(settings, candidates.tolist(), quiet=True)
-        fitters = [path, _candidate_clones(self, LinearSVM, "C", candidates)]
-        scores = fold_scores(fitters, plan, scoring)[0, :, 0]
-        self._fit_at(
-            all_rows,
-            float(candidates[best_candidates(scores, -np.argsort(np.argsort(candidates)))]),
-        )
-        self.Cs_, self.scores_ = candidates, scores.T
+        settings = read_settings(self)
+        pose = partial(Training, settings=settings)
+        searchers = partial(svm_searchers, settings)
+        search = _search_C(self, LinearSVM, pose, searchers, X, y, sample_weight, groups)
+        self._fit_at(search.all_rows, search.best)
+        self.Cs_, self.scores_ = search.candidates, search.scores
+        return self
+
+
+class LogisticRegressionCV(LogisticModel):
+    """`LogisticRegression` with the C that cross-validates best, the smallest on a tie.
+
+    Parameters
+    ----------
+    Cs : list of numbers, or how many to take on a log scale from 1e-4 to 1e4 times the
+        C that `LogisticRegression(C="auto")` would use
+    cv, scoring : as in `compare`
+    fit_intercept, class_weight, standardize, tol, max_iter : as in `LogisticRegression`
+
+    Attributes
+    ----------
+    C_, Cs_ : the one chosen, and the candidates
+    scores_ : folds × candidates, weighted by `sample_weight`
+    """
+
+    def __init__(
+        self,
+        Cs: Any = 10,
+        cv: Any = 5,
+        scoring: Any = "neg_log_loss",
+        fit_intercept: bool = True,
+        class_weight: Mapping | str | None = None,
+        standardize: bool = False,
+        tol: float = 1e-6,
+        max_iter: int | None = None,
+    ) -> None:
+        self.Cs = Cs
+        self.cv = cv
+        self.scoring = scoring
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.standardize = standardize
+        self.tol = tol
+        self.max_iter = max_iter
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Choose C, then fit on all rows. Rows of one group stay in one fold."""
+        settings = linear_settings.read_settings(self)
+        pose = partial(rows_in_memory, settings=settings)
+        searchers = partial(logistic_searchers, settings)
+        search = _search_C(self, LogisticRegression, pose, searchers, X, y, sample_weight, groups)
+        self._fit_at(search.all_rows, settings, search.best)
+        self.Cs_, self.scores_ = search.candidates, search.scores
         return self

@@ -13,11 +13,12 @@ from ...inputs.training import TrainingData, read_training_data
 from ...kernels.jit import Array
 from ...resampling.fitter import FoldFitter
 from ...rules import LinearRule
+from ..settings import read_C
 from .cautions import find_cautions, warn
 from .fit import Fit, Start, fit_svm
 from .folds import svm_fitters
 from .passes import MOST_FOR_SUPPORT, fit_in_passes
-from .settings import read_C, read_settings
+from .settings import read_settings
 from .training import DaskTraining, Problems, Training
 from .votes import VoteRule
 

@@ -1,0 +1,88 @@
+"""Logistic regression's fold fitters. No fit starts from one that saw its test rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...inputs.training import TrainingData
+from ...kernels.logistic.folds import Options, logistic_loop
+from ...resampling.fitter import FitFolds, FoldFitter, RulePredictor, Workload
+from ...resampling.plan import Plan
+from ..cautions import NEGLIGIBLE
+from ..folds import COMPILING, AlongPath, in_batched_loop, is_own_scaling, packed_class_weights
+from ..settings import Settings
+from .fit import (
+    accepted_gap,
+    find_cautions,
+    fit_logistic,
+    is_small,
+    rows_in_memory,
+    small_step_limit,
+    solving_time,
+)
+
+
+def logistic_fitters(settings: Settings, C: float | None, steps: list) -> list[FoldFitter]:
+    """They stand in for one scaler, if the model's own scaling does the same."""
+    if steps:
+        if not is_own_scaling(steps, settings.fit_intercept):
+            return []
+        settings = settings._replace(standardize=True)
+    return [ColdStarts(settings, [C]), Batched(settings, [C])]
+
+
+def logistic_searchers(settings: Settings, Cs: list) -> list[FoldFitter]:
+    """The fitters of a search among these values of C."""
+    return [ColdStarts(settings, Cs, quiet=True), Batched(settings, Cs, quiet=True)]
+
+
+class ColdStarts(AlongPath):
+    settings: Settings
+
+    def workload(self, plan: Plan) -> Workload | None:
+        workload = super().workload(plan)
+        n, d = plan.folds.n_train, plan.views.width
+        if workload is None or not is_small(n, d):
+            return workload
+        return workload._replace(nanoseconds=len(self.Cs) * (2e5 + solving_time(n, d)))
+
+    def _path(self, fold: TrainingData, Cs: list) -> Iterator[RulePredictor]:
+        rows, start = rows_in_memory(fold, self.settings), None
+        for C in Cs:
+            fit = fit_logistic(rows, self.settings, C, start)
+            if not self.quiet:
+                self.cautions.update(find_cautions(rows, self.settings, fit))
+            start = fit if self.settings.max_iter is None else None
+            yield RulePredictor(fit.rule, fit.rule)
+
+
+class Batched(FoldFitter):
+    """Many small two-class fits, in the compiled loop. The parameters are those of `AlongPath`."""
+
+    def __init__(self, settings: Settings, Cs: list, quiet: bool = False) -> None:
+        self.settings, self.Cs, self.n_candidates, self.quiet = settings, Cs, len(Cs), quiet
+
+    def workload(self, plan: Plan) -> Workload | None:
+        n, d = plan.folds.n_train, plan.views.width
+        if len(plan.classes) != 2 or not is_small(n, d):
+            return None
+        nanoseconds = len(self.Cs) * solving_time(n, d)
+        return Workload(nanoseconds, batched=True, threaded=True, overhead=COMPILING)
+
+    def start(self, plan: Plan) -> FitFolds:
+        settings = self.settings
+        Cs = np.array([np.nan if C is None else C for C in self.Cs], float)
+        places = np.argsort(Cs)
+        options = Options(
+            C=float(Cs[places[0]]),
+            fit_intercept=settings.fit_intercept,
+            standardize=settings.standardize,
+            class_weights=packed_class_weights(settings.class_weight, plan.classes),
+            negligible=0.0 if self.quiet else NEGLIGIBLE,
+            Cs=Cs[places],
+            places=places,
+            starts_warm=settings.max_iter is None,
+            max_steps=small_step_limit(settings),
+            accepted_gap=accepted_gap(settings),
+        )
+        return in_batched_loop(logistic_loop, options, plan, len(Cs), has_probabilities=True)
