@@ -206,7 +206,7 @@ def test_threads_do_not_change_the_result(form):
 
 def test_a_gap_that_rounding_hides_is_reported():
     X, y = table(40, 6, 2)
-    with pytest.warns(ConvergenceWarning, match="could not be brought within tol=0.0001"):
+    with pytest.warns(ConvergenceWarning, match=r"could not be brought within tol=0.0001"):
         path = sparse_path(X, y, alphas=[1e-30])
     assert path.duality_gaps[0] > 1e-4
 
@@ -262,5 +262,5 @@ def test_bad_cells_and_positions_are_named():
     with pytest.raises(TypeError, match="a position in `alphas`"):
         path.intercept(0.1)
     X[4, 1] = np.nan
-    with pytest.raises(ValueError, match="NaN .* at row 4, column 1"):
+    with pytest.raises(ValueError, match=r"NaN .* at row 4, column 1"):
         sparse_path(X, y)

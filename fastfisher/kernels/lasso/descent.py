@@ -115,11 +115,20 @@ def _column_move(model: Any, j: int, step: Array) -> None:
             changes[i, k] += value * curvatures[i, k] * (step[k] - mean)
 
 
+def _gram_cost(model: Any, j: int) -> float:
+    return 1.0
+
+
+def _column_cost(model: Any, j: int) -> float:
+    return model.starts[j + 1] - model.starts[j] + 20.0  # A visit costs about 20 values.
+
+
 def _is_gram(model: Any) -> bool:
     return model.instance_class is GramModel
 
 
 _gradient = by_type(_is_gram, _gram_gradient, _column_gradient)
+_cost = by_type(_is_gram, _gram_cost, _column_cost)
 _move = by_type(_is_gram, _gram_move, _column_move)
 
 
@@ -173,22 +182,23 @@ def _block_minimum(pulls: Array, curvatures: Array, l1: float) -> None:
 
 @helper
 def _sweep(
-    model: Any, W: Array, penalty: Penalty, tolerances: Array, everything: bool, work: Array
-) -> bool:
-    """Minimise over each wⱼ, or each that is not zero. True if all were within tolerance."""
-    m, K = W.shape
-    step, curvatures = work[0], work[1]
+    model: Any, W: Array, penalty: Penalty, tolerances: Array, order: Array, breaches: Array
+) -> float:
+    """Minimise over each wⱼ in `order`, and return the largest of their breaches.
+
+    breaches[j] is the feature's violation before its step, over its tolerance.
+    """
+    K = W.shape[1]
+    step, curvatures = np.empty(K), np.empty(K)
     damping = _SOFTMAX_DAMPING if model.softmax else 1.0
-    settled = True
-    for j in range(m):
+    largest = 0.0
+    for j in order:
         l1, l2 = penalty.l1[j], penalty.l2[j]
-        if not everything and l1 > 0 and _squares(W, j) == 0:
-            continue
         _gradient(model, j, step)
-        violation = _violation(W, j, step, l1, l2)
-        if violation <= 0.1 * tolerances[j]:
+        breaches[j] = _violation(W, j, step, l1, l2) / tolerances[j]
+        if not breaches[j] > 0.1:
             continue
-        settled &= violation <= tolerances[j]
+        largest = max(largest, breaches[j])
         if K == 1:
             pull = model.diagonal[j, 0] * W[j, 0] - step[0]
             step[0] = np.copysign(max(abs(pull) - l1, 0.0), pull) / (model.diagonal[j, 0] + l2)
@@ -206,7 +216,30 @@ def _sweep(
             step[k] = new - W[j, k]
             W[j, k] = new
         _move(model, j, step)
-    return settled
+    return largest
+
+
+@helper
+def _settle_short_columns(
+    model: Any, W: Array, penalty: Penalty, tolerances: Array, breaches: Array, least: float
+) -> None:
+    """Sweep the short columns whose breach is above `least`, for at most half a full sweep's work.
+
+    Rare words that share their few rows are near copies. They need most of the sweeps, and hold
+    few of the values.
+    """
+    m, mean = len(W), 0.0
+    for j in range(m):
+        mean += _cost(model, j) / m
+    order, count, cost = np.empty(m, np.intp), 0, 1.0
+    for j in range(m):
+        if breaches[j] > least and _cost(model, j) < 0.99 * mean:
+            order[count] = j
+            count += 1
+            cost += _cost(model, j)
+    for _ in range(min(int(0.5 * m * mean / cost), 200)):
+        if _sweep(model, W, penalty, tolerances, order[:count], breaches) <= 0.5:
+            return
 
 
 @helper
@@ -278,16 +311,16 @@ def _try_point(model: Any, W: Array, target: Array, penalty: Penalty, work: Arra
         if before > 0:
             norms = np.sqrt(before) + np.sqrt(_squares(target, j))
             change += growth * (penalty.l1[j] / norms + penalty.l2[j] / 2)
-    slope = _slope_towards(model, W, target, work[0])
+    slope = _slope_towards(model, W, target, work)
     if not change + slope < 0:  # Also if the combination is NaN.
         return
-    _move_towards(model, W, target, 1.0, work[0])
-    if change + (slope + _slope_towards(model, W, target, work[0])) / 2 < 0:
+    _move_towards(model, W, target, 1.0, work)
+    if change + (slope + _slope_towards(model, W, target, work)) / 2 < 0:
         for j in range(m):
             for k in range(K):
                 W[j, k] = target[j, k]
     else:
-        _move_towards(model, W, target, -1.0, work[0])
+        _move_towards(model, W, target, -1.0, work)
 
 
 @kernel
@@ -299,14 +332,22 @@ def descend(model: Any, W: Array, penalty: Penalty, tolerances: Array, max_sweep
     """
     m, K = W.shape
     cells = W.reshape(m * K)
-    history, target, work = np.empty((_HISTORY + 1, m * K)), np.empty((m, K)), np.empty((2, K))
+    history, target, work = np.empty((_HISTORY + 1, m * K)), np.empty((m, K)), np.empty(K)
+    order, breaches = np.empty(m, np.intp), np.zeros(m)
     everything = True
     for sweep in range(max_sweeps):
-        settled = _sweep(model, W, penalty, tolerances, everything, work)
-        if settled and everything:
+        count = 0
+        for j in range(m):
+            if everything or penalty.l1[j] == 0 or _squares(W, j) > 0:
+                order[count] = j
+                count += 1
+        largest = _sweep(model, W, penalty, tolerances, order[:count], breaches)
+        settled = largest <= 1
+        if settled and count == m:
             return True
+        _settle_short_columns(model, W, penalty, tolerances, breaches, max(0.3, 0.02 * largest))
         turn = sweep % (_HISTORY + 1)
-        everything = settled or sweep % (2 * _HISTORY + 2) == 2 * _HISTORY + 1
+        everything = largest <= 2 or turn == _HISTORY
         for c in range(m * K):
             history[turn, c] = cells[c]
         if turn == _HISTORY and not settled:

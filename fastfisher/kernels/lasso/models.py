@@ -1,4 +1,4 @@
-"""Building and updating the quadratics that `descent` minimises."""
+"""Building and updating the quadratics that `descent` minimises, and guessing its start."""
 
 import numpy as np
 
@@ -153,3 +153,29 @@ def column_diagonal(
                     total += weights[np.uintp(own[p])] * column[p] * column[p]
             diagonal[j, k] = total
     return diagonal
+
+
+@kernel
+def extrapolate(
+    first: Array, middle: Array, last: Array, ahead: float, bend: float, ratio: float
+) -> Array:
+    """last + ahead·step + bend·(step − ratio·(middle − first)), where step = last − middle.
+
+    A feature that has just entered goes straight on, and one that would turn round stops at zero.
+    The last row is the intercept.
+    """
+    m, K = last.shape
+    W = np.empty((m, K))
+    for j in range(m):
+        along, was_in = 0.0, False
+        for k in range(K):
+            was_in |= first[j, k] != 0
+        for k in range(K):
+            step = last[j, k] - middle[j, k]
+            turn = step - ratio * (middle[j, k] - first[j, k]) if was_in else 0.0
+            W[j, k] = last[j, k] + ahead * step + bend * turn
+            along += W[j, k] * last[j, k]
+        if j < m - 1 and not along > 0:
+            for k in range(K):
+                W[j, k] = 0.0
+    return W

@@ -10,7 +10,7 @@ import numpy as np
 from ..blocks import new_vectors
 from ..jit import Array, helper, kernel
 from ..linear.losses import logistic, multinomial
-from ..simd import LANES, load, load_any, splat, store, total
+from ..simd import LANES, load, load_any, prefetch, splat, store, total
 
 LOGISTIC, SQUARED_HINGE, FISHER = range(3)
 _CHUNK = 64  # Rows that stay in the cache between their scores and their gradient.
@@ -90,12 +90,14 @@ def _add_losses(terms: RowTerms, start: int, stop: int, scores: Array, sums: Arr
 @helper
 def _dense_scores(X: Array, index: Array, centre: Array, V: Array, k: int, out: Array) -> None:
     """out[:len(index)] = (X[index] − centre) @ V[k], and up to three more entries."""
-    last = len(index) - 1
+    last, ahead = len(index) - 1, 4 + 1024 // X.shape[1]
     for i in range(0, len(index), 4):
         a, b = index[i], index[min(i + 1, last)]
         c, e = index[min(i + 2, last)], index[min(i + 3, last)]
         sa = sb = sc = se = splat(0.0)
         for j in range(0, X.shape[1], LANES):
+            for row in range(4):
+                prefetch(X, a + ahead + row, j)
             middle, v = load(centre, 0, j), load(V, k, j)
             sa = sa + (load_any(X, a, j) - middle) * v
             sb = sb + (load_any(X, b, j) - middle) * v
@@ -126,8 +128,9 @@ def _add_gradient(X: Array, index: Array, centre: Array, slopes: Array, G: Array
 def dense_pass(
     X: Array, index: Array, start: int, scaling: Array, places: Array, W: Array, terms: RowTerms
 ) -> tuple[Array, Array]:
-    """The sums of `_add_losses` and the gradient in W, over the rows from `start` on in X[index].
+    """The sums of `_add_losses` and the gradient, over the rows from `start` on in X[index].
 
+    The gradient, of shape (d + 1, K), is in all of X's columns and then the intercept.
     The scores are x̃[places] @ W[:-1] + W[-1], where x̃ = (x − scaling[0])·scaling[1].
     """
     m, K = len(places), W.shape[1]
@@ -146,11 +149,12 @@ def dense_pass(
         _add_losses(terms, top, bottom, scores, sums)
         for k in range(K):
             _add_gradient(X, chunk, scaling, terms.slopes[k][top:bottom], G, k)
-    gradient = np.empty((m + 1, K))
+    d = X.shape[1]
+    gradient = np.empty((d + 1, K))
     for k in range(K):
-        for j in range(m):
-            gradient[j, k] = G[k, places[j]] * scaling[1, places[j]]
-        gradient[m, k] = sums[2 + k]
+        for j in range(d):
+            gradient[j, k] = G[k, j] * scaling[1, j]
+        gradient[d, k] = sums[2 + k]
     return sums, gradient
 
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from functools import reduce
+from itertools import pairwise
 from operator import add
 from typing import NamedTuple
 
@@ -58,7 +59,7 @@ class Columns(ABC):
 
     @abstractmethod
     def gradient(self, slopes: Array) -> Array:
-        """x̃ᵀ slopes for all columns. Shape (d, K)."""
+        """x̃ᵀ slopes for all columns, where the slopes are the last pass's. Shape (d, K)."""
 
     @abstractmethod
     def _fill(self, start: int, out: Array) -> None:
@@ -89,6 +90,7 @@ class DenseColumns(Columns):
         self.matrix = matrix
         self.n_bytes = self.n * self.d * (matrix.data.itemsize if matrix.in_place else 8)
         self._all_spans = self._spans(matrix)
+        self._known_gradient: Array | None = None  # If the last pass read all columns.
         self._read_in_place()
 
     @staticmethod
@@ -117,16 +119,26 @@ class DenseColumns(Columns):
         self._table_spans = self._spans(self._table)
 
     def evaluate(self, W: Array, terms: RowTerms) -> tuple[Array, Array]:
+        self._known_gradient = None
+
         def over(span: tuple[int, int]) -> tuple[Array, Array]:
             X, index = self._table.block(*span)
             return passes.dense_pass(X, index, span[0], self._table_scaling, self._places, W, terms)
 
         if len(self._table_spans) == 1:
-            return over((0, self.n))
-        sums, gradients = zip(*run_all(over, self._table_spans), strict=True)
-        return reduce(add, sums), reduce(add, gradients)
+            sums, gradient = over((0, self.n))
+        else:
+            parts = zip(*run_all(over, self._table_spans), strict=True)
+            sums, gradient = (reduce(add, part) for part in parts)
+        if self._table is not self.matrix:
+            return sums, gradient
+        self._known_gradient = gradient[:-1]
+        return sums, gradient[np.append(self.features, self.d)]
 
     def gradient(self, slopes: Array) -> Array:
+        if self._known_gradient is not None:
+            return self._known_gradient
+
         def over(span: tuple[int, int]) -> Array:
             return passes.dense_gradient(*self.matrix.block(*span), span[0], self.scaling, slopes)
 
@@ -170,7 +182,7 @@ class SparseColumns(Columns):
         work = np.cumsum(counts + 4)
         spans = split(int(work[-1]), 2**25, 0.3) if len(work) else []
         cuts = [0, *np.searchsorted(work, [start for start, _ in spans[1:]]).tolist(), len(work)]
-        return list(zip(cuts[:-1], cuts[1:], strict=True))
+        return list(pairwise(cuts))
 
     def select(self, features: Array) -> None:
         self.features = features

@@ -1,6 +1,7 @@
 """Proximal Newton steps on a working set of features, to a proven gap at each alpha."""
 
-from math import log
+from itertools import pairwise
+from math import exp, log
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from ...kernels.jit import Array
 from ...kernels.lasso.certificate import Features, gradient_norms, lower_bound, penalty_value
 from ...kernels.lasso.descent import Penalty
+from ...kernels.lasso.models import extrapolate
 from ...kernels.lasso.passes import FISHER, LOGISTIC, SQUARED_HINGE, RowTerms
 from ...kernels.linear.rows import SCALE
 from ..design import inner
@@ -66,6 +68,7 @@ class PathSolver:
         shares = rows.class_totals / rows.class_totals.sum()
         self._outputs = np.array([0]) if is_binary else np.flatnonzero(rows.present)
         self._shares = shares[1:] if is_binary else shares[rows.present]
+        self._rarest = float(shares[rows.present].min())
         self._null_intercept = _null_intercept(self._loss, shares)
         self._centre = np.einsum("k,kj", shares, rows.means)
         self.largest_alpha = self._null_objective = 0.0
@@ -96,6 +99,7 @@ class PathSolver:
         self._norms = gradient_norms(self._gradient, self._all.units)
         self.largest_alpha = float(self._norms.max()) / l1_ratio
         self._solved: list[_Solved] = []
+        self._least_log_alpha = np.inf
         self._trail: list[_Solved] = []  # The last few, in order. The state is the last one's.
         if self.largest_alpha > 0:
             self._select(self._columns.features)
@@ -110,7 +114,7 @@ class PathSolver:
         self._l1, self._l2 = alpha * self.l1_ratio, alpha * (1 - self.l1_ratio)
         self._go_near(log(alpha))
         # The strong rule: a gradient seldom changes faster than l1 does.
-        before = np.exp(self._trail[-1].log_alpha) * self.l1_ratio
+        before = exp(self._trail[-1].log_alpha) * self.l1_ratio
         is_far = before > 1.5 * self._l1
         self._admit(self._l1 if is_far else min(2 * self._l1 - before, self._l1))
         self._extrapolate(log(alpha))
@@ -139,7 +143,9 @@ class PathSolver:
         self._norms = gradient_norms(self._gradient, self._all.units)
 
     def _objective(self, state: _State) -> float:
-        return state.sums[0] + penalty_value(state.W, self._working.units, self._l1, self._l2)
+        return float(state.sums[0]) + penalty_value(
+            state.W, self._working.units, self._l1, self._l2
+        )
 
     def _gap(self, G: Array, features: Features) -> float:
         """The state's relative gap, in the problem that has only those features."""
@@ -170,6 +176,8 @@ class PathSolver:
         return W
 
     def _go_near(self, log_alpha: float) -> None:
+        if log_alpha <= self._solved[-1].log_alpha == self._least_log_alpha:
+            return
         nearest = min(reversed(self._solved), key=lambda point: abs(point.log_alpha - log_alpha))
         if nearest is not self._solved[-1]:
             self._select(nearest.features)
@@ -209,14 +217,13 @@ class PathSolver:
         trail = self._trail
         if len(trail) < 2:
             return
-        knots = [point.log_alpha for point in trail]
-        steps = np.diff([*knots, log_alpha]).tolist()
-        if not all(a * b > 0 and 0.3 < a / b < 3 for a, b in zip(steps, steps[1:], strict=False)):
+        steps = [b - a for a, b in pairwise([*(point.log_alpha for point in trail), log_alpha])]
+        if not all(a * b > 0 and 0.3 < a / b < 3 for a, b in pairwise(steps)):
             return
         self._trail = trail = [
             _Solved(point.log_alpha, self._columns.features, self._spread(point)) for point in trail
         ]
-        W = _curve(knots, [point.W for point in trail], log_alpha)
+        W = _curve([point.W for point in trail], steps)
         trial = self._evaluate(W)
         if self._objective(trial) <= self._objective(self._state):
             self._move(trial, 0.0)
@@ -257,8 +264,9 @@ class PathSolver:
             np.maximum(
                 tolerances, np.sqrt(gap * objective / len(tolerances) * penalty.l2), tolerances
             )
-        rarest = min(self._shares.min(), 1 - self._shares.max())
-        tolerances[-1] = rarest * min(gap, relative * (self._l1 + self._l2) / self.largest_alpha)
+        tolerances[-1] = self._rarest * min(
+            gap, relative * (self._l1 + self._l2) / self.largest_alpha
+        )
         return np.maximum(tolerances, 1e-17, out=tolerances)
 
     def _step(self, penalty: Penalty, tolerances: Array, objective: float, is_extra: bool) -> None:
@@ -266,7 +274,7 @@ class PathSolver:
         if self._quadratic is None:
             kind = GramQuadratic if suits_gram(self._columns, self._terms) else ColumnQuadratic
             self._quadratic = kind(self._columns, self._terms)
-        W, sums, G = self._state
+        W, _, G = self._state
         ridge = 1e-9 * objective  # For a column on whose rows the loss is flat.
         target = self._quadratic.minimum(W, G, penalty, tolerances, ridge)
         for halvings in range(40 if self._quadratic.is_fresh else 2):
@@ -280,6 +288,7 @@ class PathSolver:
     def _record(self, alpha: float) -> _Solved:
         W, features = self._state.W, self._columns.features
         self._trail = [*self._trail[-2:], _Solved(log(alpha), features, W)]
+        self._least_log_alpha = min(self._least_log_alpha, log(alpha))
         used = W.any(axis=1)
         used[-1] = True
         self._solved.append(_Solved(log(alpha), features[used[:-1]], W[used]))
@@ -296,17 +305,13 @@ class PathSolver:
         return PathPoint(alpha, features, coef, intercept, objective, float(gap))
 
 
-def _curve(knots: list[float], points: list[Array], at: float) -> Array:
-    """The line or parabola through the points. A feature that would turn round stops at zero."""
-    last = points[-1]
-    slope = (last - points[-2]) / (knots[-1] - knots[-2])
-    if len(points) == 3:
-        earlier = (points[1] - points[0]) / (knots[1] - knots[0])
-        is_smooth = points[0].any(axis=1, keepdims=True)  # Not where a feature has just entered.
-        slope += (slope - earlier) * is_smooth * ((at - knots[1]) / (knots[2] - knots[0]))
-    W = last + (at - knots[-1]) * slope
-    W[:-1] *= (W[:-1] * last[:-1]).sum(axis=1, keepdims=True) > 0
-    return W
+def _curve(points: list[Array], steps: list[float]) -> Array:
+    """The next point on the line or parabola through two or three, given the steps between all."""
+    ahead = steps[-1] / steps[-2]
+    if len(points) == 2:
+        return extrapolate(points[0], points[0], points[1], ahead, 0.0, 0.0)
+    bend = ahead * (steps[2] + steps[1]) / (steps[1] + steps[0])
+    return extrapolate(points[0], points[1], points[2], ahead, bend, steps[1] / steps[0])
 
 
 def _null_intercept(loss: int, shares: Array) -> Array:

@@ -1,0 +1,149 @@
+"""Sparse paths beside glmnet and adelie, and the lasso's squared hinge beside LIBLINEAR.
+
+All get our alphas and standardise, each at its default tolerance. Beside each time stands how far
+that answer's worst objective is above the lower bound that our path proves. LIBLINEAR penalises the
+intercept, which is part of its distance, and its copy and scaling of X are not timed.
+
+glmnet is the glmstar package. adelie needs an environment of its own: set ADELIE_PYTHON to that
+interpreter, or it is left out.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import StandardScaler
+
+import fastfisher as ff
+
+from .runner import duration, figure, measure, peak_memory
+
+SETS = ["singh_prostate", "spam", "a9a", "covtype_100k", "fashion_mnist", "news20"]
+
+ADELIE = """
+import pickle, sys, time
+import adelie, numpy as np
+from scipy import sparse
+
+kind, parts, y, alphas, mean, spreads, threads = pickle.load(sys.stdin.buffer)
+X = sparse.csr_matrix(parts, (len(y), len(mean))) if kind == "sparse" else parts
+times = []
+while len(times) < 5 and sum(times) < 1:
+    start = time.perf_counter()
+    if kind == "sparse":
+        Z = adelie.matrix.sparse(X.tocsc(), n_threads=threads)
+        Z = adelie.matrix.standardize(Z, mean, spreads, n_threads=threads)
+    else:
+        Z = np.asfortranarray((X - mean) / spreads)
+    fit = adelie.grpnet(
+        Z, adelie.glm.binomial(y), lmda_path=alphas, early_exit=False, n_threads=threads,
+        progress_bar=False,
+    )
+    times.append(time.perf_counter() - start)
+coefs = fit.betas.toarray() / spreads
+pickle.dump((float(np.median(times)), (coefs, fit.intercepts - coefs @ mean)), sys.stdout.buffer)
+"""
+
+
+class Problem:
+    def __init__(self, X, y, loss, threads):
+        self.X, self.y, self.loss, self.threads = X, y, loss, threads
+        scaler = StandardScaler(with_mean=False).fit(X)
+        self.mean, self.spreads = scaler.mean_, scaler.scale_
+        self.alphas = ff.sparse_path(X, y, loss, 1).alphas * np.geomspace(1, 0.01, 100)
+        if loss == "squared_hinge":
+            self.alphas = self.alphas[:1] / 50
+
+    def ours(self):
+        return ff.sparse_path(self.X, self.y, self.loss, self.alphas)
+
+    def objective(self, alpha, coef, intercept):
+        scores = self.X @ coef + intercept
+        margins = (2 * self.y - 1) * scores
+        if self.loss == "logistic":
+            losses = np.logaddexp(0, -margins)
+        elif self.loss == "squared_hinge":
+            losses = np.maximum(1 - margins, 0) ** 2
+        else:
+            losses = (self.y - scores) ** 2 / 2
+        return losses.mean() + alpha * np.abs(coef) @ self.spreads
+
+    def glmnet(self):
+        from glmnet import GaussNet, LogNet
+
+        def fit():
+            X = self.X.tocsc() if sparse.issparse(self.X) else self.X
+            model = (LogNet if self.loss == "logistic" else GaussNet)(lambda_values=self.alphas)
+            model.fit(X, self.y if self.loss == "logistic" else self.y.astype(float))
+            return model.coefs_, model.intercepts_
+
+        return measure(fit)
+
+    def adelie(self):
+        X = self.X
+        table = ("sparse", (X.data, X.indices, X.indptr)) if sparse.issparse(X) else ("dense", X)
+        job = (*table, self.y.astype(float), self.alphas, self.mean, self.spreads, self.threads)
+        command = [os.environ["ADELIE_PYTHON"], "-c", ADELIE]
+        answer = subprocess.check_output(command, input=pickle.dumps(job), stderr=sys.stderr)
+        return pickle.loads(answer)
+
+    def liblinear(self):
+        from liblinear import liblinearutil
+
+        is_sparse = sparse.issparse(self.X)
+        Z = StandardScaler(with_mean=not is_sparse).fit_transform(self.X)
+        problem = liblinearutil.problem(self.y, sparse.csr_matrix(Z), bias=1)
+        options = f"-s 5 -c {1 / (len(self.y) * self.alphas[0])} -B 1 -m {self.threads} -q"
+
+        def fit():
+            model = liblinearutil.train(problem, options)
+            w = np.ctypeslib.as_array(model.w, (Z.shape[1] + 1,)) * (2 * model.get_labels()[0] - 1)
+            coef = w[:-1] / self.spreads
+            return [coef], [w[-1] - (0 if is_sparse else coef @ self.mean)]
+
+        return measure(fit)
+
+    def peers(self):
+        if self.loss == "squared_hinge":
+            return {"LIBLINEAR": self.liblinear}
+        has_adelie = self.loss == "logistic" and "ADELIE_PYTHON" in os.environ
+        return {"glmnet": self.glmnet} | ({"adelie": self.adelie} if has_adelie else {})
+
+
+def race(bench, name, load, loss):
+    """The fastest peer's time over ours, in a list that is empty if there was no race."""
+    if not bench.wants(name):
+        return []
+    problem = Problem(*load(), loss, bench.threads)
+    seconds, path = measure(problem.ours, warm=True)
+    bounds = path.objectives * (1 - path.duality_gaps)
+    ratios, cells = [], []
+    for peer, call in ({} if bench.no_peers else problem.peers()).items():
+        theirs, (coefs, intercepts) = call()
+        objectives = np.array(list(map(problem.objective, problem.alphas, coefs, intercepts)))
+        distance = (objectives / bounds[: len(objectives)] - 1).max()
+        short = f", {len(objectives)} alphas" if len(objectives) < len(bounds) else ""
+        ratios.append(theirs / seconds)
+        cells.append(
+            f"{peer} {duration(theirs)} ({distance:.1e}{short}), **{figure(ratios[-1])}×**"
+        )
+    ours = f"{duration(seconds)} ({(path.objectives / bounds - 1).max():.1e})"
+    bench.row(name, ours, f"{peak_memory(problem.ours) / 1e6:,.1f} MB", "; ".join(cells))
+    return sorted(ratios)[:1]
+
+
+def run(bench):
+    bench.header("work", "fastfisher", "extra memory", "others: time, and its ratio to ours")
+    for title, loss, sets in [
+        ("Logistic path", "logistic", SETS),
+        ("Fisher path", "fisher", ["singh_prostate", "covtype_100k"]),
+        ("Squared hinge", "squared_hinge", SETS),
+    ]:
+        ratios = []
+        for name in sets:
+            ratios += race(bench, f"{title}, {name}", partial(bench.data.two_classes, name), loss)
+        bench.summarize(title, ratios)
