@@ -261,9 +261,8 @@ class PathSolver:
         relative = gap / share
         tolerances = relative * penalty.l1
         if self._l2:
-            np.maximum(
-                tolerances, np.sqrt(gap * objective / len(tolerances) * penalty.l2), tolerances
-            )
+            ridge_allows = np.sqrt(gap * objective / len(tolerances) * penalty.l2)
+            tolerances = np.maximum(tolerances, ridge_allows)
         tolerances[-1] = self._rarest * min(
             gap, relative * (self._l1 + self._l2) / self.largest_alpha
         )
