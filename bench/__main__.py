@@ -17,6 +17,7 @@ SUITES = [
     "evaluation",
     "inference",
     "selection",
+    "selectors",
     "scale",
     "grid",
     "startup",

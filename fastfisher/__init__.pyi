@@ -18,13 +18,17 @@ from .evaluation.patterns import patterns as patterns
 from .evaluation.permutation import permutation_test as permutation_test
 from .evaluation.tuning import LDACV as LDACV
 from .evaluation.tuning import LinearSVMCV as LinearSVMCV
+from .evaluation.tuning import LogisticRegressionCV as LogisticRegressionCV
 from .linear.lasso.path import sparse_path as sparse_path
+from .linear.logistic.estimator import LogisticRegression as LogisticRegression
+from .linear.logistic.separation import SeparationError as SeparationError
 from .linear.svm.estimator import LinearSVM as LinearSVM
 from .linear.svm.separability import NotSeparableError as NotSeparableError
 from .parallel import threads as threads
 from .selection.best_subset import BestSubsetSelector as BestSubsetSelector
 from .selection.contribution import ContributionSelector as ContributionSelector
 from .selection.contribution import contributions as contributions
+from .selection.sparse import SparseClassifier as SparseClassifier
 from .selection.stepwise import StepwiseSelector as StepwiseSelector
 from .statistics.sources import class_stats as class_stats
 from .statistics.stats import ClassStats as ClassStats

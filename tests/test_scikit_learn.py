@@ -23,9 +23,11 @@ LINEAR = [
     ff.FisherDiscriminant(),
     ff.RegressionClassifier(),
     ff.LinearSVM(),
+    ff.LogisticRegression(),
 ]
 SELECTORS = [ff.StepwiseSelector(1), ff.BestSubsetSelector(1), ff.ContributionSelector(ff.LDA(), 1)]
-ESTIMATORS = [*LINEAR, ff.QDA(), ff.QDA(pooling=0.1), ff.LDACV(), ff.LinearSVMCV(Cs=3), *SELECTORS]
+TUNED = [ff.LDACV(), ff.LinearSVMCV(Cs=3), ff.LogisticRegressionCV(Cs=3), ff.SparseClassifier()]
+ESTIMATORS = [*LINEAR, ff.QDA(), ff.QDA(pooling=0.1), *TUNED, *SELECTORS]
 
 
 @estimator_checks.parametrize_with_checks(ESTIMATORS)

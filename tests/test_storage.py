@@ -19,7 +19,7 @@ STORED = Path(__file__).parent / "stored"
 X = pd.DataFrame(np.sin(np.arange(1, 145) ** 2).reshape(36, 4), columns=["a", "b", "=c", "中"])
 Y = np.array(["NA", "oak"])[np.arange(36) % 2]
 X["a"] += Y == "oak"
-MODELS = {
+FIRST_MODELS = {
     "lda": ff.LDA({"NA": 1, "oak": 3}, "auto", 1, costs=np.array([[0, 1], [2, 0]])),
     "qda": ff.QDA(shrinkage="auto", pooling=0.2),
     "mahalanobis": ff.MahalanobisClassifier(),
@@ -32,6 +32,12 @@ MODELS = {
     "stepwise": ff.StepwiseSelector(2, keep=("b",)),
     "best_subset": ff.BestSubsetSelector(2, feature_groups=["x", "y", "y", "z"]),
 }
+MODELS = FIRST_MODELS | {
+    "logistic": ff.LogisticRegression(np.inf),
+    "logistic_cv": ff.LogisticRegressionCV([0.1, 1]),
+    "sparse": ff.SparseClassifier(),
+    "sparse_fisher": ff.SparseClassifier("fisher", n_features=2),
+}
 
 
 def outputs(model):
@@ -41,11 +47,19 @@ def outputs(model):
 
 
 def public(model):
-    return {
+    values = {
         name: getattr(model, name)
         for name in dir(model)
         if name[-1] == "_" != name[0] and hasattr(model, name)
     }
+    if path := values.get("path_"):
+        values["path_"] = [path.coef(i) for i in range(len(path.alphas))]
+    return values
+
+
+def stored_file(name):
+    """In the oldest format that has such a model."""
+    return min(STORED.glob(f"v*/{name}.ffm"))
 
 
 @pytest.mark.parametrize("name", list(MODELS))
@@ -63,8 +77,11 @@ def test_a_model_comes_back_whole(name, tmp_path):
         )
 
 
-@pytest.mark.parametrize("version", ["v1", "v2"])
-@pytest.mark.parametrize("name", [*MODELS, "stats"])
+@pytest.mark.parametrize(
+    ("name", "version"),
+    [(name, "v1") for name in [*FIRST_MODELS, "stats"]]
+    + [(name, "v2") for name in [*MODELS, "stats"]],
+)
 def test_files_of_every_version_still_open(name, version):
     expected = json.loads((STORED / version / "outputs.json").read_text())[name]
     assert_allclose(outputs(ff.load(STORED / version / f"{name}.ffm")), expected, atol=1e-10)
@@ -143,7 +160,7 @@ def test_a_newer_file_says_so(tmp_path):
 @settings(max_examples=300)
 @given(st.sampled_from([*MODELS, "stats"]), st.integers(0, 10**6), st.integers(0, 255))
 def test_damage_is_noticed_or_harmless(tmp_path, name, place, byte):
-    whole = STORED / "v1" / f"{name}.ffm"
+    whole = stored_file(name)
     content = bytearray(whole.read_bytes())
     at = place % len(content)
     content[at:] = b"" if byte < 20 else bytes([byte]) + content[at + 1 :]

@@ -8,13 +8,17 @@ from ..discriminant.lda import LDA
 from ..discriminant.mahalanobis import MahalanobisClassifier
 from ..discriminant.qda import QDA
 from ..discriminant.regression import RegressionClassifier
-from ..evaluation.tuning import LDACV, LinearSVMCV
+from ..evaluation.tuning import LDACV, LinearSVMCV, LogisticRegressionCV
+from ..linear.logistic.estimator import LogisticRegression
 from ..linear.svm.estimator import LinearSVM
 from ..selection.best_subset import BestSubsetSelector
 from ..selection.contribution import ContributionSelector
+from ..selection.sparse import SparseClassifier
 from ..selection.stepwise import StepwiseSelector
 from .discriminants import discriminant_state, restore_discriminant, upgrade_discriminant
+from .logistic import logistic_state, restore_logistic
 from .selectors import restore_selector, selector_state
+from .sparse import restore_sparse, sparse_state
 from .svm import restore_svm, svm_state, upgrade_svm
 
 
@@ -26,6 +30,7 @@ class _Codec(NamedTuple):
 
 _DISCRIMINANT = _Codec(discriminant_state, restore_discriminant, upgrade_discriminant)
 _SVM = _Codec(svm_state, restore_svm, upgrade_svm)
+_LOGISTIC = _Codec(logistic_state, restore_logistic)
 _SELECTOR = _Codec(selector_state, restore_selector)
 
 MODELS: dict[type, _Codec] = {
@@ -37,6 +42,9 @@ MODELS: dict[type, _Codec] = {
     RegressionClassifier: _DISCRIMINANT,
     LinearSVM: _SVM,
     LinearSVMCV: _SVM,
+    LogisticRegression: _LOGISTIC,
+    LogisticRegressionCV: _LOGISTIC,
+    SparseClassifier: _Codec(sparse_state, restore_sparse),
     ContributionSelector: _SELECTOR,
     StepwiseSelector: _SELECTOR,
     BestSubsetSelector: _SELECTOR,
