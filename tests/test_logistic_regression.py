@@ -139,6 +139,15 @@ def test_the_multinomial_maximum_is_statsmodels(seed, n_classes):
     assert_allclose(model.objective_, -expected.llf, 1e-12)
 
 
+@pytest.mark.parametrize("rare", [0, 1, 2])
+def test_a_class_of_hardly_any_weight_is_fitted_in_any_place(rare):
+    X, y = draw(14, n_classes=3)
+    weights = np.where(y == rare, 1e-15, 1.0)
+    residuals = likeliest(X, y, weights).predict_proba(X) - np.eye(3)[y]
+    gradients = (residuals.T * weights) @ with_ones(X)
+    assert_allclose(gradients / np.bincount(y, weights)[:, None], 0, atol=1e-12)
+
+
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
 def test_later_collinear_columns_are_dropped(convert):
     X, y = draw(1)

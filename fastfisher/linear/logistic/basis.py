@@ -23,13 +23,21 @@ class Chunk(NamedTuple):
     """m rows, few enough to be held dense."""
 
     entries: Array  # (m, d + 1), x̃ with the intercept's entry first.
-    codes: Array  # (m,), among the classes that have weight.
+    codes: Array  # (m,), places in `class_order`.
     weights: Array  # (m,)
+
+
+def class_order(rows: RowSource) -> Array:
+    """The classes that have weight, heaviest first. The others' scores are measured from the
+    first's, and against a rare class's they would be all but collinear."""
+    return np.argsort(-rows.class_totals, kind="stable")[: rows.n_present]
 
 
 def sum_chunks(rows: RowSource, function: Callable[[Chunk], Sum]) -> Sum:
     """The sum by `+` of function(chunk), in one pass."""
-    return rows.sum_blocks(partial(_over_chunks, function, np.cumsum(rows.present) - 1))
+    ranks = np.zeros(len(rows.classes), np.intp)
+    ranks[class_order(rows)] = np.arange(rows.n_present)
+    return rows.sum_blocks(partial(_over_chunks, function, ranks))
 
 
 def _over_chunks(function: Callable[[Chunk], Sum], ranks: Array, block: Block) -> Sum:

@@ -20,7 +20,7 @@ from .likelihood import maximize_likelihood
 from .solver import Solution, solve
 from .summary import Inference
 
-_SMALL = 1.5e6  # Nanoseconds. Beyond, a Hessian of all rows at every step costs more than it saves.
+_SMALL = 4e6  # Nanoseconds. Beyond, the general solver, which spares Hessians, was as fast.
 
 
 class Fit(NamedTuple):

@@ -22,7 +22,7 @@ from ...kernels.logistic.small import SHORT_STEP, is_last_step
 from ...parallel import threads
 from ...rules import LOWEST
 from ..row_source import RowSource
-from .basis import Basis, Chunk, orthonormal_basis, sum_chunks
+from .basis import Basis, Chunk, class_order, orthonormal_basis, sum_chunks
 from .separation import seek_separation
 from .solver import Solution
 
@@ -35,7 +35,7 @@ _MOST_HALVINGS = 60
 
 @dataclass
 class _Sums:
-    """What a pass finds at weights W of shape (K − 1, p). The first class's scores are zero."""
+    """What a pass finds at weights W of shape (K − 1, p). The heaviest class's scores are zero."""
 
     loss: float
     gradient: Array  # (K − 1, p)
@@ -109,7 +109,7 @@ class _Newton:
 
     def __init__(self, rows: RowSource, basis: Basis, start: Solution | None) -> None:
         self.rows, self.first_basis, self.basis = rows, basis, basis
-        totals = np.log(rows.class_totals[rows.present])
+        totals = np.log(rows.class_totals[class_order(rows)])
         self.W = np.zeros((len(totals) - 1, len(basis.kept)))
         if basis.kept[0] == 0:
             self.W[:, 0] = (totals[1:] - totals[0]) / basis.transform[0, 0]
@@ -119,9 +119,10 @@ class _Newton:
 
     def _start_from(self, start: Solution) -> None:
         coef, offset = start.coef, start.offset
-        if len(coef) > 1:
-            coef, offset = (a[self.rows.present] for a in (coef, offset))
-            coef, offset = coef[1:] - coef[0], offset[1:] - offset[0]
+        if len(coef) == 1:
+            coef, offset = _with_first(coef), np.r_[0.0, offset]
+        first, *others = class_order(self.rows)
+        coef, offset = coef[others] - coef[first], offset[others] - offset[first]
         W = self.basis.weights(self.rows.design, coef, offset)
         sums = self._sums_after(W - self.W)
         if sums.loss < self.sums.loss:
@@ -217,7 +218,8 @@ def maximize_likelihood(
             loss, W = newton.sums.loss, _with_first(newton.W)
             # Only differences between classes matter. A penalty would make them sum to zero.
             planes = newton.basis.planes(rows.design, W - W.mean(axis=0))
-            coef[rows.present], offset[rows.present] = planes
+            order = class_order(rows)
+            coef[order], offset[order] = planes
             if n_classes == 2 and is_exact:
                 errors = newton.standard_errors()
     if n_classes == 2:

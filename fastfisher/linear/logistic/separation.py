@@ -14,7 +14,7 @@ import numpy as np
 from ...kernels.jit import Array
 from ...kernels.linear.rows import CENTRE, SCALE
 from ..row_source import RowSource
-from .basis import Basis, Chunk, sum_chunks
+from .basis import Basis, Chunk, class_order, sum_chunks
 
 _ROUNDING = 1e-14  # Of the size of a score's terms. A row this close to the plane lies on it.
 _CLEAR = 1e4  # Times that, how far some row must be from it.
@@ -85,7 +85,7 @@ def _sides(basis: Basis, V: Array, chunk: Chunk) -> _Sides:
 
 
 def seek_separation(rows: RowSource, basis: Basis, W: Array) -> None:
-    """Raise `SeparationError` if the iterate W (classes with weight, p) leads to a proof.
+    """Raise `SeparationError` if the iterate W (by `class_order`, p) leads to a proof.
 
     The cone's faces are gathered as they are found to be crossed, a pass at a time.
     """
@@ -126,12 +126,13 @@ def _nearest_in_cone(faces: Array, point: Array) -> Array | None:
 def _error(rows: RowSource, basis: Basis, V: Array, is_whole: bool) -> SeparationError:
     design = rows.design
     d = design.matrix.d
-    coef, offset = basis.planes(design, V - V[0])
+    order = class_order(rows)
+    coef, offset = basis.planes(design, V - V[order.argmin()])
     # A weight that is only rounding would point to a column that has no part in it.
     parts = np.abs(coef) * design.spreads[:d] / design.scaling[SCALE, :d]
     coef[parts < _ROUNDING * parts.max()] = 0.0
     direction = np.zeros((len(rows.classes), d + 1))
-    direction[rows.present] = np.c_[offset - coef @ design.scaling[CENTRE, :d], coef]
+    direction[order] = np.c_[offset - coef @ design.scaling[CENTRE, :d], coef]
     direction /= np.abs(direction[:, 1:]).max() or 1.0
 
     columns = np.flatnonzero(parts.max(axis=0) > 1e-9 * parts.max())
