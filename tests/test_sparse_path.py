@@ -1,5 +1,7 @@
 """`sparse_path` and its solver, against Clarabel and the conditions for an optimum."""
 
+import signal
+import time
 import tracemalloc
 
 import numpy as np
@@ -19,6 +21,7 @@ from fastfisher.linear.lasso.solver import PathSolver
 from fastfisher.linear.weighted_rows import WeightedRows
 
 from .reference.lasso import Problem
+from .test_dependability import output, posix_only, start
 
 LOSSES = ["logistic", "squared_hinge", "fisher"]
 ODDITIES = ["none", "copies", "constant", "separable", "rare", "tiny", "timestamp", "units"]
@@ -226,6 +229,27 @@ def test_extra_memory_is_bounded(is_sparse):
     finally:
         tracemalloc.stop()
     assert peak < allowed + 64 * 2 * len(y)
+
+
+@posix_only
+def test_ctrl_c_ends_a_long_path():
+    code = """
+        X, y = rows(3000, 600)[0], np.arange(3000) % 20
+        ff.sparse_path(X[:100], y[:100], alphas=5)
+        try:
+            print("working", flush=True)
+            ff.sparse_path(X, y, alphas=1000)
+        except KeyboardInterrupt:
+            print("stopped", flush=True)
+    """
+    process = start(code)
+    assert process.stdout.readline() == "working\n"
+    time.sleep(1)
+    process.send_signal(signal.SIGINT)
+    sent = time.monotonic()
+    assert process.stdout.readline() == "stopped\n"
+    assert time.monotonic() - sent < 1
+    assert output(process) == ""
 
 
 @pytest.mark.parametrize(

@@ -99,8 +99,8 @@ def _column_move(model: Any, j: int, step: Array) -> None:
                 flat[p] += size * values[start + p] * weights[p]
         else:
             for p in range(count):
-                i = np.uintp(rows[at + p])
-                flat[i] += size * values[start + p] * weights[i]
+                row = np.uintp(rows[at + p])
+                flat[row] += size * values[start + p] * weights[row]
         return
     for p in range(count):
         i, value = p if first < 0 else np.uintp(rows[at + p]), values[start + p]

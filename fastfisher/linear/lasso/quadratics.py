@@ -28,10 +28,10 @@ def _n_grams(terms: RowTerms) -> int:
 def _minimise(
     model: GramModel | ColumnModel, W: Array, penalty: Penalty, tolerances: Array, cost: float
 ) -> Array:
-    """`cost` is a sweep's nanoseconds."""
+    """`cost` is a plain sweep's nanoseconds, to which extrapolation and short columns add."""
     moved = W.copy()
     sweeps = int(min(max(_DESCENT_NANOSECONDS / cost, 24), _MOST_SWEEPS))
-    interruptible(partial(descend, model, moved, penalty, tolerances, sweeps), sweeps * cost / 4)
+    interruptible(partial(descend, model, moved, penalty, tolerances, sweeps), 3 * sweeps * cost)
     return moved
 
 
