@@ -24,11 +24,18 @@ def _vectors(V: Array) -> Array:
 
 @kernel
 def evaluate(
-    rows: Rows, index: Array, codes: Array, weights: Array, W: Array, curvatures: Array
+    rows: Rows,
+    index: Array,
+    codes: Array,
+    weights: Array,
+    W: Array,
+    damping: float,
+    curvatures: Array,
 ) -> tuple[float, Array, Array]:
     """The loss, its gradient (d + 1, 1), and its curvature (1, 1) along the intercept.
 
-    Each row's weighted curvature goes into `curvatures`, shape (m,).
+    Each row's weighted curvature goes into `curvatures`, shape (m,). It is taken with the
+    probabilities moved a share `damping` of the way to the label.
     """
     vectors = _vectors(W)
     batch = 32 if rows.d < 256 else 8  # The rows are read twice, and should stay in the cache.
@@ -43,7 +50,7 @@ def evaluate(
         for i in range(count):
             row_loss, wrong, curvature = logistic(margins[i])
             loss += abs(slopes[i]) * row_loss
-            margins[i] = abs(slopes[i]) * curvature
+            margins[i] = abs(slopes[i]) * (1 - damping) * (curvature + damping * wrong * wrong)
             slopes[i] *= wrong
         for i in range(count):
             curvatures[start + i] = margins[i]

@@ -125,11 +125,19 @@ def _add_by_class(
 
 @kernel
 def evaluate(
-    rows: Rows, index: Array, codes: Array, weights: Array, W: Array, probabilities: Array, at: int
+    rows: Rows,
+    index: Array,
+    codes: Array,
+    weights: Array,
+    W: Array,
+    damping: float,
+    probabilities: Array,
+    at: int,
 ) -> tuple[float, Array, Array]:
     """The loss, its gradient (d + 1, K), and Σ weight·pₖ·pₗ for k < l, shape (K, K).
 
-    The rows' probabilities go into probabilities[:, at : at + m].
+    The p are the probabilities moved a share `damping` of the way to the label. They go into
+    probabilities[:, at : at + m].
     """
     n_classes = W.shape[1]
     space = _workspace(rows, W)
@@ -144,6 +152,9 @@ def evaluate(
         for i in range(stop - start):
             factors[i] = weights[start + i] if len(weights) else 1.0
             loss += factors[i] * losses[i]
+        for k in range(n_classes):
+            for i in range(stop - start):
+                scores[k, i] -= damping * slopes[k, i]
         for k in range(n_classes):
             target = probabilities[k, at + start : at + stop]
             for i in range(stop - start):

@@ -49,6 +49,7 @@ def duality_gap(
     product = objective.multiply(point, V)
     residual = product.vector
     residual += point.gradient
+    objective.balance(residual)
     # Rounding leaves the classes' totals a little off. The move that would mend them is bounded.
     correction = intercept_step(objective, point, residual[-1])
     if not product.is_short or not np.abs(correction).max() <= _LARGEST_CORRECTION:

@@ -6,12 +6,14 @@ import numpy as np
 
 from ...kernels.jit import Array
 from .certificate import duality_gap
-from .objective import Objective, Point, dot
+from .objective import MOST_DAMPING, Objective, Point, dot
 from .preconditioners import Columns, Preconditioners
 
 _ROUNDING = 1e-14  # Of an objective.
 _MOST_IDLE = 6  # Steps that gain no more than rounding.
 _MOST_BACKTRACKS = 40
+_MOST_ROUGH_STEPS = 30
+_ROUGH = 1e-3  # Of the objective: less than a sample's own error.
 
 
 class Descent(NamedTuple):
@@ -45,15 +47,28 @@ def descend(
         step = _newton_step(objective, point, preconditioners, allowed)
         is_last = iterations >= max_iter or n_idle >= _MOST_IDLE
         if is_last or step.decrement + 2 * step.residual <= allowed:
+            if point.damping:  # The certificate needs the true Hessian.
+                point = objective.evaluate(point.W, 0.0)
             gap = duality_gap(objective, point, step.V, step.intercept_slopes, trace)
             bound = max(bound, point.value - gap)
             if is_last or gap <= allowed:
                 break
-        reached = _search(objective, point, step)
+        reached = _search(objective, point, step, allowed)
         n_idle += point.value - reached.value <= _ROUNDING * point.value
         point = reached
         iterations += 1
     return Descent(point.W, point.value, bound, iterations)
+
+
+def approach(objective: Objective, point: Point, columns: Columns) -> Array:
+    """Weights near the optimum, with no proof, for a start."""
+    preconditioners = Preconditioners(objective, columns)
+    for _ in range(_MOST_ROUGH_STEPS):
+        step = _newton_step(objective, point, preconditioners, 0.0)
+        if step.decrement <= _ROUGH * point.value:
+            break
+        point = _search(objective, point, step, 0.0)
+    return point.W
 
 
 def _newton_step(
@@ -95,11 +110,14 @@ def _newton_step(
     return Step(V, decrement, -residual[-1], dot(residual[:-1], residual[:-1]) / 2)
 
 
-def _search(objective: Objective, point: Point, step: Step) -> Point:
+def _search(objective: Objective, point: Point, step: Step, allowed: float) -> Point:
     """A point along the step that is lower, or no higher than rounding can hide."""
+    share = step.decrement / point.value
+    is_near = share < 1e-8 or step.decrement <= 100 * allowed
+    damping = 0.0 if is_near else min(MOST_DAMPING, 3 * np.sqrt(share))
     length = 1.0
     for _ in range(_MOST_BACKTRACKS):
-        trial = objective.evaluate(point.W + length * step.V)
+        trial = objective.evaluate(point.W + length * step.V, damping)
         predicted = length * step.decrement
         rise = trial.value - point.value
         if rise <= _ROUNDING * point.value - 1e-4 * predicted:

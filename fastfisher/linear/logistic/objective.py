@@ -14,6 +14,7 @@ from ..row_source import Block, RowSource
 from .passes import BlockLoss, Sums
 
 ALL_ROWS = 2**62
+MOST_DAMPING = 0.2
 MOST_FOR_MATRIX = 2048  # The side of a Hessian, whose factorisation Ctrl-C must wait for.
 
 
@@ -23,6 +24,15 @@ def dot(A: Array, B: Array) -> float:
 
 @dataclass
 class Point:
+    """Weights, with the objective and its derivatives there.
+
+    The second derivatives are taken with each row's probabilities moved a share `damping` of the
+    way to its label. A row that is confidently wrong has a slope and almost no curvature, and would
+    send a rare column or class far off; this keeps its step to about 1 / damping. Where the model
+    is right, the Hessian changes on average by only damping².
+    """
+
+    damping: float
     W: Array  # (d + 1, K), each row summing to zero; or (d + 1, 1) for the two-class loss.
     value: float
     gradient: Array  # Like W.
@@ -58,22 +68,30 @@ class Objective(ABC):
         self.n_unknowns = self.width * max(n_scores - 1, 1)
         self.has_intercept = bool(design.spreads[-1])
 
-    def evaluate(self, W: Array) -> Point:
-        (loss, slopes, pairs), state = self._evaluate(W)
+    def evaluate(self, W: Array, damping: float) -> Point:
+        W = np.ascontiguousarray(W)
+        (loss, slopes, pairs), state = self._evaluate(W, damping)
         gradient = np.multiply(slopes, self.C, order="C")
         gradient[:-1] += W[:-1]
+        self.balance(gradient)
         if self.n_scores > 1:
             pairs = pairs + pairs.T
             pairs = np.diag(pairs.sum(axis=1)) - pairs
         value = dot(W[:-1], W[:-1]) / 2 + self.C * loss
-        return Point(W, value, gradient, self.C * pairs, state)
+        return Point(damping, W, value, gradient, self.C * pairs, state)
 
     def multiply(self, point: Point, V: Array) -> Product:
-        vector, quadratic, n_far = self._multiply(point, V)
+        vector, quadratic, n_far = self._multiply(point, np.ascontiguousarray(V))
         return Product(np.multiply(vector, self.C, order="C"), self.C * quadratic, n_far == 0)
 
+    def balance(self, slopes: Array) -> None:
+        """Make slopes sum to zero over the classes, as they do but for rounding, which in a column
+        of large units no step could remove. The heaviest class takes the difference."""
+        if self.n_scores > 1:
+            slopes[:, self.reference] -= np.einsum("jk->j", slopes)
+
     @abstractmethod
-    def _evaluate(self, W: Array) -> tuple[Sums, Array | None]: ...
+    def _evaluate(self, W: Array, damping: float) -> tuple[Sums, Array | None]: ...
 
     @abstractmethod
     def _multiply(self, point: Point, V: Array) -> Sums: ...
@@ -94,8 +112,8 @@ class LocalObjective(Objective):
         super().__init__(block.design, len(block.codes), C, n_scores, reference)
         self._loss = BlockLoss(block, n_scores)
 
-    def _evaluate(self, W: Array) -> tuple[Sums, Array]:
-        return self._loss.evaluate(W)
+    def _evaluate(self, W: Array, damping: float) -> tuple[Sums, Array]:
+        return self._loss.evaluate(W, damping)
 
     def _multiply(self, point: Point, V: Array) -> Sums:
         assert point.state is not None
@@ -119,24 +137,24 @@ class RemoteObjective(Objective):
         super().__init__(rows.design, rows.n_rows, C, n_scores, reference)
         self._rows = rows
 
-    def _sum(self, W: Array, then: Callable[[BlockLoss, Sums, Array], Any]) -> Any:
-        return self._rows.sum_blocks(partial(_on_block, self._rows.present, W, then))
+    def _sum(self, W: Array, damping: float, then: Callable[[BlockLoss, Sums, Array], Any]) -> Any:
+        return self._rows.sum_blocks(partial(_on_block, self._rows.present, W, damping, then))
 
-    def _evaluate(self, W: Array) -> tuple[Sums, Array | None]:
+    def _evaluate(self, W: Array, damping: float) -> tuple[Sums, Array | None]:
         if self.n_unknowns > MOST_FOR_MATRIX:
-            return self._sum(W, _sums), None
-        *sums, hessian = self._sum(W, partial(_sums_and_hessian, self.reference))
+            return self._sum(W, damping, _sums), None
+        *sums, hessian = self._sum(W, damping, partial(_sums_and_hessian, self.reference))
         return Sums(sums), hessian
 
     def _multiply(self, point: Point, V: Array) -> Sums:
-        return self._sum(point.W, partial(_product, V))
+        return self._sum(point.W, point.damping, partial(_product, V))
 
     def hessian(self, point: Point, size: int) -> Array:
         assert point.state is not None
         return point.state.copy()
 
     def mean_hessian(self, point: Point, size: int) -> Array:
-        return self._sum(point.W, _mean_hessian)
+        return self._sum(point.W, point.damping, _mean_hessian)
 
 
 def among_present(block: Block, present: Array) -> Block:
@@ -147,9 +165,9 @@ def among_present(block: Block, present: Array) -> Block:
     return block._replace(codes=codes[block.codes])
 
 
-def _on_block(present: Array, W: Array, then: Callable, block: Block) -> Any:
+def _on_block(present: Array, W: Array, damping: float, then: Callable, block: Block) -> Any:
     loss = BlockLoss(among_present(block, present), W.shape[1])
-    return then(loss, *loss.evaluate(W))
+    return then(loss, *loss.evaluate(W, damping))
 
 
 def _sums(loss: BlockLoss, sums: Sums, state: Array) -> Sums:

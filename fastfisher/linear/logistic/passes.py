@@ -43,12 +43,12 @@ class BlockLoss:
         self._views = {span: self.design.block(*span) for span in self.spans} if is_view else {}
         self._leverages: Array | None = None
 
-    def evaluate(self, W: Array) -> tuple[Sums, Array]:
+    def evaluate(self, W: Array, damping: float) -> tuple[Sums, Array]:
         """The loss, the gradient and the total curvature of each pair of classes; and the state."""
         state = np.empty((self.n_scores, self.n))
 
         def on_span(rows: Any, index: Array, start: int, stop: int) -> tuple:
-            given = rows, index, self.codes[start:stop], self.weights[start:stop], W
+            given = rows, index, self.codes[start:stop], self.weights[start:stop], W, damping
             if self.n_scores == 1:
                 return binary.evaluate(*given, state[0, start:stop])
             return multinomial.evaluate(*given, state, start)

@@ -138,9 +138,12 @@ class Preconditioners:
         if n * a_row < 4 * a_product or n < 2 * self.size:
             self.size = n
         self.cost = (self.size * a_row + n * n_matrices + side**3 / 100) / a_product
+        if self.kind is Shared:  # A fresh one is little better than a stale one.
+            self.cost *= 4
 
     def at(self, point: Point) -> Preconditioner:
-        if self.kind is not None and (self.cost < 5 or 2 * self.products >= self.cost):
+        urgency = 6 if isinstance(self.current, Diagonal) else 2  # It gains most from a change.
+        if self.kind is not None and (self.cost < 5 or urgency * self.products >= self.cost):
             self.current = None  # So that two matrices are never held at once.
             self.current, self.products = self.kind(self.objective, point, self.size), 0
         elif self.current is None or isinstance(self.current, Diagonal):
@@ -152,4 +155,5 @@ class Preconditioners:
     @property
     def patience(self) -> int:
         """The products after which a step had better be cut short for a new matrix."""
-        return 500 if self.kind is None else int(max(30, self.cost))
+        is_best = self.kind is None or isinstance(self.current, Shared)
+        return 500 if is_best else int(max(30, self.cost if self.kind is Whole else 0))

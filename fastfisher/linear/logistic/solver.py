@@ -12,13 +12,22 @@ from ..rotation import separate_copies
 from ..row_source import Block, RowSource
 from ..row_space import GramSpace, in_row_space, large_columns
 from ..weighted_rows import WeightedRows
-from .newton import Descent, descend
-from .objective import LocalObjective, Objective, Point, RemoteObjective, among_present
+from .newton import Descent, approach, descend
+from .objective import (
+    MOST_DAMPING,
+    LocalObjective,
+    Objective,
+    Point,
+    RemoteObjective,
+    among_present,
+)
 from .passes import combine_rows
 from .preconditioners import Columns, zero_sum
 
 _MOST_STEPS = 1000
 _SAMPLE_CELLS = 2**21  # Fetched from a cluster, to start from.
+_LEAST_FOR_SAMPLE = 16_000  # Rows in memory, from which the first steps are taken on a sample.
+_STRIDE = 13  # Of that sample. A prime is unlikely to match a period in the rows.
 _ALWAYS_GRAM = 512  # Rows of wide data. With more, conjugate gradients cost less than the Gram.
 _SWAMPS_PENALTY = 1e11  # A column's curvature, beside which a Hessian keeps few digits of the 1.
 
@@ -98,6 +107,8 @@ class _Problem:
         least_spread = np.sqrt(_SWAMPS_PENALTY / (self.C * self.rows.total_weight))
         rotation = separate_copies(design, least_spread)
         if rotation is None:
+            if W is None and n >= max(_LEAST_FOR_SAMPLE, 100 * d):
+                W = self._rough_weights(_thinned(block))
             return self._descend(self._local(block), W, self.columns)
         if W is not None:
             W = np.column_stack([rotation.weights(w) for w in W.T])
@@ -111,11 +122,13 @@ class _Problem:
             sample = rows.sample(max(_SAMPLE_CELLS // len(self.scale), 1000))
             weights = sample.weights * sample.factors
             block = Block(rows.design.of_dense(sample.rows), sample.codes, weights, np.empty(0))
-            objective = self._local(among_present(block, rows.present))
-            first = self._first_point(objective, None)
-            W = descend(objective, first, self.columns, self.trace, 1e-5, 50).W
+            W = self._rough_weights(among_present(block, rows.present))
         remote = RemoteObjective(rows, self.C, self.n_scores, self.reference)
         return self._descend(remote, W, self.columns)
+
+    def _rough_weights(self, sample: Block) -> Array:
+        objective = self._local(sample)
+        return approach(objective, self._first_point(objective, None), self.columns)
 
     def _in_row_space(self, block: Block) -> Descent:
         """A start is not used: its projection would cost as much as the steps that it saves."""
@@ -142,13 +155,33 @@ class _Problem:
         return LocalObjective(block, self.C, self.n_scores, self.reference)
 
     def _descend(self, objective: Objective, W: Array | None, columns: Columns) -> Descent:
-        return descend(
-            objective, self._first_point(objective, W), columns, self.trace, self.tol, self.max_iter
-        )
+        first = self._first_point(objective, W)
+        return descend(objective, first, columns, self.trace, self.tol, self.max_iter)
 
     def _first_point(self, objective: Objective, W: Array | None) -> Point:
-        if W is not None and (point := objective.evaluate(W)).value <= self.null_value:
+        if (
+            W is not None
+            and (point := objective.evaluate(W, MOST_DAMPING / 2)).value <= self.null_value
+        ):
             return point
         W = np.zeros((objective.width, self.n_scores))
         W[-1] = self.null_intercepts
-        return objective.evaluate(W)
+        return objective.evaluate(W, MOST_DAMPING)
+
+
+def _thinned(block: Block) -> Block:
+    """Evenly spaced rows of each class, and more of a rare one, weighted to keep the balance."""
+    parts, weights = [], []
+    for code in range(int(block.codes.max()) + 1):
+        members = np.flatnonzero(block.codes == code)
+        kept = members[:: min(max(len(members) // 200, 1), _STRIDE)].copy()
+        parts.append(kept)
+        # Less than their due, since a sample needs more of the penalty than the whole does.
+        weights.append(np.full(len(kept), len(members) / len(kept) / np.sqrt(_STRIDE)))
+    drawn, factors = np.concatenate(parts), np.concatenate(weights)
+    design = block.design.take(drawn)
+    if len(block.weights):
+        factors *= block.weights[drawn]
+    return Block(
+        design.compact() if design.matrix.in_place else design, block.codes[drawn], factors, drawn
+    )
