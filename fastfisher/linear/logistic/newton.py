@@ -12,6 +12,7 @@ from .preconditioners import Columns, Preconditioners
 _ROUNDING = 1e-14  # Of an objective.
 _MOST_IDLE = 6  # Steps that gain no more than rounding.
 _MOST_BACKTRACKS = 40
+_STILL_STEEP = 0.22  # Of the slope before the step. An exponential keeps 0.37.
 _MOST_ROUGH_STEPS = 30
 _ROUGH = 1e-3  # Of the objective: less than a sample's own error.
 
@@ -78,7 +79,7 @@ def _newton_step(
     residual = -point.gradient
     direction = precondition(residual)
     rho = first_rho = dot(residual, direction)
-    if precondition.is_exact:
+    if precondition.is_exact or (precondition.is_close and rho > 300 * allowed):
         return Step(direction, rho, np.zeros(objective.n_scores), 0.0)
     V, decrement = np.zeros_like(direction), 0.0
     for _ in range(preconditioners.patience):
@@ -121,7 +122,20 @@ def _search(objective: Objective, point: Point, step: Step, allowed: float) -> P
         predicted = length * step.decrement
         rise = trial.value - point.value
         if rise <= _ROUNDING * point.value - 1e-4 * predicted:
-            return trial
+            is_whole = length == 1 and share > 1e-8 and not objective.is_remote
+            return _extend(objective, trial, step) if is_whole else trial
         # The least of the parabola through both values and the first slope.
         length *= max(predicted / (2 * (rise + predicted)), 0.1) if np.isfinite(rise) else 1e-3
+    return point
+
+
+def _extend(objective: Objective, point: Point, step: Step) -> Point:
+    """Go on from a whole step while it is still steep. Where classes are nearly separable the loss
+    falls exponentially, and Newton's steps are all too short."""
+    length = 1.0
+    while -dot(point.gradient, step.V) * length > _STILL_STEEP * step.decrement:
+        trial = objective.evaluate(point.W + length * step.V, point.damping)
+        if not trial.value < point.value:
+            break
+        point, length = trial, 2 * length
     return point

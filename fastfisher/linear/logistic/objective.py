@@ -37,9 +37,7 @@ class Point:
     value: float
     gradient: Array  # Like W.
     intercept_hessian: Array  # (K, K), or (1, 1).
-    state: (
-        Array | None
-    )  # In memory, the rows' own. Elsewhere, the Hessian if it came with the pass.
+    state: Array | None  # In memory, the rows' own. Elsewhere, the Hessian, if it fits.
 
 
 class Product(NamedTuple):

@@ -19,7 +19,7 @@ from ..design import Design
 from ..row_source import Block
 
 _WIDE = 192  # Columns from which threads share one matrix of outer products, band by band.
-_MOST_WORK = 4e9  # Multiplications between two chances for Ctrl-C.
+_DENSE_SHARE = 0.15  # Of a sparse row's cells. With more stored, tiles beat scattered products.
 
 
 class Sums(tuple):
@@ -41,7 +41,7 @@ class BlockLoss:
         matrix = self.design.matrix
         is_view = matrix.sparse or matrix.in_place
         self._views = {span: self.design.block(*span) for span in self.spans} if is_view else {}
-        self._leverages: Array | None = None
+        self._known_leverages: Array | None = None
 
     def evaluate(self, W: Array, damping: float) -> tuple[Sums, Array]:
         """The loss, the gradient and the total curvature of each pair of classes; and the state."""
@@ -74,7 +74,8 @@ class BlockLoss:
         places = np.arange(self.n_scores) - (np.arange(self.n_scores) > reference)
         H = np.zeros((n_free, width, n_free, width))
         pairs = list(combinations(range(self.n_scores), 2))
-        self._find_leverages(size)
+        if size < self.n:
+            self._leverages()  # Once, before the threads ask.
 
         def of_pair(pair: tuple[int, int]) -> Array:
             return self._outer_products(self._weighted(state[pair[0]] * state[pair[1]]), size)
@@ -96,30 +97,31 @@ class BlockLoss:
     def _weighted(self, values: Array) -> Array:
         return values * self.weights if len(self.weights) else values
 
-    def _find_leverages(self, size: int) -> None:
-        if self._leverages is None and size < self.n:
+    def _leverages(self) -> Array:
+        if self._known_leverages is None:
             design, scaling = self.design, self.design.leverage_scaling
 
             def of_span(start: int, stop: int) -> Array:
                 return curvature.squared_norms(*design.block(start, stop), scaling)
 
-            self._leverages = design.matrix.collect(of_span, self.spans)
+            self._known_leverages = design.matrix.collect(of_span, self.spans)
+        return self._known_leverages
 
     def _outer_products(self, weights: Array, size: int) -> Array:
         design, width = self.design, self.design.matrix.d + 1
         if size < self.n:
-            self._find_leverages(size)
-            drawn, weights = curvature.draw(weights, self._leverages, size)
+            drawn, weights = curvature.draw(weights, self._leverages(), size)
             design = design.take(drawn)
-        most = max(1, min(int(_MOST_WORK / self.design.row_cells**2), 2**21 // width))
-        spans = split(len(weights), most, 0)
-        if width < _WIDE or design.matrix.sparse:
+        matrix, cells = design.matrix, self.design.row_cells
+        in_bands = width >= _WIDE and cells >= _DENSE_SHARE * width
+        cost = cells**2 if matrix.sparse and not in_bands else width**2 / 50
+        most = min(1e8 / cost, matrix.n if matrix.sparse or matrix.in_place else 2**19 / width)
+        spans = split(matrix.n, max(int(most), 1), cost if width < _WIDE else 0)
+        if not in_bands:
 
             def of_span(span: tuple[int, int]) -> tuple[Array]:
                 return (curvature.outer_products(*design.block(*span), weights[slice(*span)]),)
 
-            if width < _WIDE:
-                spans = split(len(weights), most, self.design.row_cells**2 / 100)
             return _add_up(run_in_waves(of_span, spans))[0][:width, :width]
         G, n_shares = new_block(width, width), min(thread_count(), width // 64)
         for start, stop in spans:
@@ -164,8 +166,5 @@ def _spans(design: Design, n_scores: int) -> list[tuple[int, int]]:
         return matrix.spans(cost)
     # Each span has a sum of its own, as large as the model, so its rows must outweigh that.
     outweighing = max(int(16 * matrix.d / design.row_cells), min(matrix.n, 2**16) // 4, 1)
-    if matrix.n * cost > 3e5:
-        outweighing = min(outweighing, -(-matrix.n // 2))
-    else:
-        outweighing = matrix.n
-    return split(matrix.n, max(1, min(outweighing, int(1e8 / cost))), 0)
+    most = min(outweighing, -(-matrix.n // 2)) if matrix.n * cost > 3e5 else matrix.n
+    return split(matrix.n, max(1, min(most, int(1e8 / cost))), 0)

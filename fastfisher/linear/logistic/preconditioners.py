@@ -11,6 +11,7 @@ from ...kernels.logistic import curvature
 from .objective import MOST_FOR_MATRIX, Objective, Point
 
 _ROWS_PER_COLUMN = 8  # In a sampled Hessian, which then gains about a digit for each product.
+_CLOSE_ROWS = 16  # A column, in a sampled Hessian whose own step is worth taking.
 _ALWAYS_ALLOWED = 2**22  # Cells of matrices, whatever the size of X.
 
 
@@ -49,7 +50,7 @@ def zero_sum(V: Array) -> Array:
 class Diagonal:
     """The diagonal that the Hessian would have if the columns were centred and all rows alike."""
 
-    is_exact = False
+    is_exact = is_close = False
 
     def __init__(self, objective: Objective, point: Point, columns: Columns) -> None:
         curvatures = np.maximum(point.intercept_hessian.diagonal(), 1e-12 * point.value)
@@ -70,7 +71,10 @@ class Diagonal:
 
 
 class Whole:
-    """The whole Hessian, from `size` rows for each pair of classes."""
+    """The whole Hessian, from `size` rows for each pair of classes.
+
+    If it `is_exact`, its step is Newton's. If it `is_close`, its step does for all but the last.
+    """
 
     def __init__(self, objective: Objective, point: Point, size: int) -> None:
         H = objective.hessian(point, size)
@@ -83,6 +87,7 @@ class Whole:
         H[places[:, :, None], places[:, None, :]] += penalty
         self.factor = Factor(H)
         self.is_exact = size >= objective.n and self.factor.ridge == 0
+        self.is_close = size >= _CLOSE_ROWS * width and n_scores == 1 and self.factor.ridge == 0
 
     def __call__(self, R: Array) -> Array:
         if R.shape[1] == 1:
@@ -95,7 +100,7 @@ class Whole:
 class Shared:
     """One matrix for all classes, where the whole Hessian is too large."""
 
-    is_exact = False
+    is_exact = is_close = False
 
     def __init__(self, objective: Objective, point: Point, size: int) -> None:
         H = objective.C * objective.mean_hessian(point, size)
@@ -134,10 +139,11 @@ class Preconditioners:
         # In nanoseconds, with Python's share.
         a_row = max(n_matrices, 1) * (20 + cells**2 / (2 if sparse else 60))
         a_product = 3e4 + n * (3 + cells * (1.0 if sparse else 0.2)) * (1 + n_scores / 3)
-        self.size = int(max(_ROWS_PER_COLUMN * width, 2 * a_product / a_row))
-        if n * a_row < 4 * a_product or n < 2 * self.size:
+        passes = 1 if n_scores == 1 else 2  # What a sample may cost.
+        self.size = int(max(_ROWS_PER_COLUMN * width, passes * a_product / a_row))
+        if n < 2 * self.size:
             self.size = n
-        self.cost = (self.size * a_row + n * n_matrices + side**3 / 100) / a_product
+        self.cost = (self.size * a_row + (n + 3e4) * n_matrices + side**3 / 100) / a_product
         if self.kind is Shared:  # A fresh one is little better than a stale one.
             self.cost *= 4
 
@@ -149,7 +155,7 @@ class Preconditioners:
         elif self.current is None or isinstance(self.current, Diagonal):
             self.current = Diagonal(self.objective, point, self.columns)
         else:
-            self.current.is_exact = False
+            self.current.is_exact = self.current.is_close = False
         return self.current
 
     @property
