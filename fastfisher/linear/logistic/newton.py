@@ -103,7 +103,7 @@ def _newton_step(
         if rho <= forcing * first_rho and (
             decrement > allowed
             or decrement + dot(residual[:-1], residual[:-1]) <= allowed
-            or rho <= 1e-6 * first_rho
+            or rho <= (1e-6 if decrement > _ROUNDING * point.value else 1e-24) * first_rho
         ):
             break
         direction *= rho / last_rho
@@ -115,6 +115,8 @@ def _search(objective: Objective, point: Point, step: Step, allowed: float) -> P
     """A point along the step that is lower, or no higher than rounding can hide."""
     share = step.decrement / point.value
     is_near = share < 1e-8 or step.decrement <= 100 * allowed
+    # On a cluster, damping is not worth a further pass until a step has failed.
+    is_near |= objective.is_remote and share < 0.05
     damping = 0.0 if is_near else min(MOST_DAMPING, 3 * np.sqrt(share))
     length = 1.0
     for _ in range(_MOST_BACKTRACKS):
@@ -124,6 +126,7 @@ def _search(objective: Objective, point: Point, step: Step, allowed: float) -> P
         if rise <= _ROUNDING * point.value - 1e-4 * predicted:
             is_whole = length == 1 and share > 1e-8 and not objective.is_remote
             return _extend(objective, trial, step) if is_whole else trial
+        damping = MOST_DAMPING if share > 1e-8 else 0.0
         # The least of the parabola through both values and the first slope.
         length *= max(predicted / (2 * (rise + predicted)), 0.1) if np.isfinite(rise) else 1e-3
     return point
