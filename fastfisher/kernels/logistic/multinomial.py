@@ -96,7 +96,7 @@ def _is_dense(rows_type: type) -> bool:
     return getattr(rows_type, "instance_class", None) is DenseRows
 
 
-_workspace = by_type(_is_dense, _dense_workspace, _sparse_workspace)  # type: ignore[misc]
+_workspace = by_type(_is_dense, _dense_workspace, _sparse_workspace)
 _score = by_type(_is_dense, _dense_scores, _sparse_scores)
 _add = by_type(_is_dense, _dense_add, _sparse_add)
 _total = by_type(_is_dense, _dense_total, _sparse_total)
