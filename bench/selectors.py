@@ -22,7 +22,6 @@ def selectors(k, d):
         "`SparseClassifier`": ff.SparseClassifier(n_features=k),
         "`SelectKBest(ff.anova)`": SelectKBest(ff.anova, k=k),
         "`ContributionSelector(LDA())`": ff.ContributionSelector(ff.LDA(), k),
-        "the same, `step=1`": ff.ContributionSelector(ff.LDA(), k, 1) if d <= 200 else None,
     }
 
 
@@ -62,20 +61,16 @@ def errors(bench):
         "prostate, 10 of 6,033": (10, partial(load, "singh_prostate")),
         "Fashion-MNIST, 20 of 784": (20, lambda: [a[:3000] for a in load("fashion_mnist")]),
     }
-    bench.header("held-out errors (time)", *selectors(1, 1), "at random", "all columns")
+    bench.header("held-out errors", *selectors(1, 1), "at random", "all columns")
     for name, (k, make) in cases.items():
         if not bench.wants(name):
             continue
         X, y = make()
         folds = list(StratifiedKFold(10, shuffle=True, random_state=0).split(X, y))
-        cells = []
-        for selector in selectors(k, X.shape[1]).values():
-            if selector is None:
-                cells.append("")
-                continue
-            rate = error_rate(partial(chosen_by, selector), X, y, folds)
-            seconds = measure(partial(selector.fit, X, y), budget=0.05).seconds
-            cells.append(f"{rate} ({duration(seconds)})")
+        cells = [
+            "" if selector is None else error_rate(partial(chosen_by, selector), X, y, folds)
+            for selector in selectors(k, X.shape[1]).values()
+        ]
         at_random = partial(drawn_by, np.random.default_rng(0), k)
         cells.append(error_rate(at_random, X, y, folds * RANDOM_DRAWS))
         bench.row(name, *cells, error_rate(lambda X, y: slice(None), X, y, folds))
