@@ -21,8 +21,6 @@ from fastfisher.discriminant.folds.leave_one_out import LeaveOneOut
 from fastfisher.discriminant.folds.merged import Merged
 from fastfisher.linear.folds import AlongPath
 from fastfisher.linear.logistic import folds as logistic
-from fastfisher.linear.logistic.estimator import LogisticRegression
-from fastfisher.linear.logistic.separation import SeparationError
 from fastfisher.linear.svm import folds as svm
 from fastfisher.resampling import run
 from fastfisher.resampling.clones import Clones
@@ -239,7 +237,10 @@ def test_logistic_regression(kind, options, seed, splitter, unit, weighting):
     y = rng.permutation(np.repeat([0, 1], [60, 80]))
     X = rng.standard_normal((140, 3)) + 0.4 * y[:, None]
     X = X if options["C"] == np.inf else np.c_[X, np.full(140, 0.1)]
-    model, X = LogisticRegression(**options), X * (unit if options["C"] in ("auto", np.inf) else 1)
+    model, X = (
+        ff.LogisticRegression(**options),
+        X * (unit if options["C"] in ("auto", np.inf) else 1),
+    )
     assert_alone_equals_refits(kind, model, X, y, SPLITTERS[splitter], weights_for(y, weighting))
 
 
@@ -247,13 +248,13 @@ def test_logistic_regression(kind, options, seed, splitter, unit, weighting):
 def test_wide_logistic_regression_in_batches(d):
     X, y = blobs(0, [20, 20], d)
     weights = weights_for(y, "real")
-    assert_alone_equals_refits(logistic.Batched, LogisticRegression(), X, y, KFold(5), weights)
+    assert_alone_equals_refits(logistic.Batched, ff.LogisticRegression(), X, y, KFold(5), weights)
 
 
 @pytest.mark.parametrize(("kind", "counts"), [(logistic.Batched, 2), (logistic.ColdStarts, 3)])
 def test_logistic_regression_stands_in_for_a_scaler(kind, counts):
     X, y = blobs(5, [30] * counts, 4)
-    model = make_pipeline(StandardScaler(), LogisticRegression(tol=1e-14))
+    model = make_pipeline(StandardScaler(), ff.LogisticRegression(tol=1e-14))
     assert_alone_equals_refits(kind, model, X * [1, 1e3, 1e-3, 1], y, KFold(5), atol=1e-5)
 
 
@@ -266,24 +267,24 @@ def test_no_logistic_fold_depends_on_its_test_rows(kind):
     scores = []
     for dataset in (read_dataset(X, y), read_dataset(changed_X, changed_y)):
         plan = Plan.of(dataset, read_folds(KFold(5), dataset), outputs=Outputs.SCORES)
-        model = LogisticRegression(standardize=True, class_weight="balanced")
+        model = ff.LogisticRegression(standardize=True, class_weight="balanced")
         scores.append(run.held_out(only(kind, model, dataset), plan).scores[0, 0, 0, 0])
     assert_array_equal(*scores)
 
 
 def test_batches_leave_collinearity_separation_and_warnings_to_the_next_fitter():
     X, y = blobs(7, [60, 60], 2, apart=0.3)
-    cv, model = RepeatedKFold(n_repeats=40, random_state=0), LogisticRegression(np.inf)
+    cv, model = RepeatedKFold(n_repeats=40, random_state=0), ff.LogisticRegression(np.inf)
     dataset = read_dataset(np.c_[X, X.sum(axis=1)], y)
     plan = Plan.of(dataset, read_folds(KFold(5), dataset), outputs=Outputs.PROBABILITIES)
     fitters = [*only(logistic.Batched, model, dataset), Clones([model])]
     assert_equal_to(
         run.held_out(fitters, plan).at((0, 0)), refits(model, X, y, plan.folds, None), atol=1e-9
     )
-    with pytest.raises(SeparationError):
+    with pytest.raises(ff.SeparationError):
         ff.evaluate(model, np.c_[X, y * (np.arange(120) % 4 == 0)], y, cv)
     with pytest.warns(UserWarning, match="too small to matter"):
-        ff.evaluate(LogisticRegression(1.0), 1e-6 * X, y, cv)
+        ff.evaluate(ff.LogisticRegression(1.0), 1e-6 * X, y, cv)
 
 
 @pytest.mark.parametrize("last", [ff.LDA(), ff.QDA(), ff.LinearSVM(), ff.LDACV(3, 3)], ids=repr)
@@ -309,8 +310,8 @@ def test_a_search_inside_each_fold(table, splitter, priors, weighting):
         (svm.Batched, ff.LinearSVM()),
         (svm.ColdStarts, ff.LinearSVM()),
         (svm.LeaveOneOut, ff.LinearSVM()),
-        (logistic.Batched, LogisticRegression()),
-        (logistic.ColdStarts, LogisticRegression()),
+        (logistic.Batched, ff.LogisticRegression()),
+        (logistic.ColdStarts, ff.LogisticRegression()),
         (Tuned, ff.LDACV(4, 3)),
         (Clones, GaussianNB()),
     ],
@@ -359,9 +360,9 @@ def test_a_fitter_that_cannot_do_a_fit_is_an_error_alone_and_repaired_with_the_n
         (ff.LinearSVM(), (99, 5), 5, svm.ColdStarts),
         (ff.LinearSVM(), (99, 5), RepeatedKFold(n_repeats=100), svm.Batched),
         (ff.LinearSVM(), (600, 513), "loo", svm.ColdStarts),
-        (LogisticRegression(), (99, 5), 5, logistic.ColdStarts),
-        (LogisticRegression(), (500, 30), "loo", logistic.Batched),
-        (LogisticRegression(), (600, 513), "loo", logistic.ColdStarts),
+        (ff.LogisticRegression(), (99, 5), 5, logistic.ColdStarts),
+        (ff.LogisticRegression(), (500, 30), "loo", logistic.Batched),
+        (ff.LogisticRegression(), (600, 513), "loo", logistic.ColdStarts),
         (ff.FisherDiscriminant("min_error"), (99, 5), 5, Clones),
         (type("Subclass", (ff.LDA,), {"__module__": "user"})(), (99, 5), 5, Clones),
     ],

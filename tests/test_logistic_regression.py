@@ -18,11 +18,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, KFold
 
 import fastfisher as ff
-from fastfisher.evaluation.tuning import LogisticRegressionCV
 from fastfisher.linear.logistic import fit as fitting
-from fastfisher.linear.logistic.estimator import LogisticRegression
-from fastfisher.linear.logistic.separation import SeparationError
-from fastfisher.storage.logistic import logistic_state, restore_logistic
 
 from .recipes import seeds
 
@@ -38,7 +34,7 @@ def draw(seed, n=300, d=4, n_classes=2):
 
 
 def likeliest(X, y, weights=None, **options):
-    return LogisticRegression(np.inf, **options).fit(X, y, weights)
+    return ff.LogisticRegression(np.inf, **options).fit(X, y, weights)
 
 
 def with_ones(X):
@@ -58,7 +54,7 @@ def test_a_small_fit_has_no_gradient_left(seed, shape, C, intercept, offset):
     weights = np.random.default_rng(seed).uniform(0.1, 2, len(y))
     with pytest.MonkeyPatch.context() as patch:
         patch.delattr(fitting, "solve")
-        model = LogisticRegression(C, intercept).fit(X, y, weights)
+        model = ff.LogisticRegression(C, intercept).fit(X, y, weights)
     w, signs = model.coef_[0], 2 * y - 1
     margins = signs * (X @ w + model.intercept_)
     residuals = C * weights * signs * expit(-margins)
@@ -71,7 +67,7 @@ def test_a_small_fit_has_no_gradient_left(seed, shape, C, intercept, offset):
 def test_wide_rows_may_repeat_start_warm_and_have_a_column_of_times():
     X, y = draw(13, 30, 100)
     X[5:10] = X[0]
-    model = LogisticRegression(tol=1e-12, warm_start=True)
+    model = ff.LogisticRegression(tol=1e-12, warm_start=True)
     cold = model.fit(X, y).n_iter_[0]
     assert model.fit(X, y).n_iter_[0] == 1 < cold
     X[:, 0] = 1.7e12 + 1e10 * X[:, 0]
@@ -85,7 +81,7 @@ def test_every_kind_of_input_gives_one_fit(n_classes, options):
     X, y = draw(0, n_classes=n_classes)
     X = X * [1, 10, 0.1, 1] + 3
     for C in (0.3, np.inf):
-        model = LogisticRegression(C, tol=1e-10, **options)
+        model = ff.LogisticRegression(C, tol=1e-10, **options)
         expected = model.fit(X, y).predict_proba(X)
         assert_allclose(np.exp(model.predict_log_proba(X)), expected)
         lazy = da.from_array(X, (70, -1)), da.from_array(y, 70)
@@ -216,7 +212,7 @@ def test_separation_is_found_just_where_a_linear_programme_finds_it(n_classes, k
         table = X * [1, 2.0**-40, 1e10, 100] + [0, 0, 1.7e12, 5] if kind == "raw units" else X
         try:
             model = likeliest(table, y)
-        except SeparationError as error:
+        except ff.SeparationError as error:
             leads = leads_under(error.direction, table, y)
             verdict, is_proven = True, leads.min() > -1e-12 and leads.max() > 1e-6
         else:
@@ -233,14 +229,14 @@ def test_a_rare_value_that_separates_is_named(n):
     X, y = draw(3, n)
     frame = pd.DataFrame(X, columns=list("abcd")).assign(rare=0.0)
     frame.loc[np.flatnonzero(y == 0)[:2], "rare"] = 1.0
-    model = LogisticRegression().fit(frame, y)
+    model = ff.LogisticRegression().fit(frame, y)
     before = model.coef_.copy()
-    with pytest.raises(SeparationError, match="in column 'rare' separates some rows") as caught:
+    with pytest.raises(ff.SeparationError, match="in column 'rare' separates some rows") as caught:
         model.set_params(C=np.inf).fit(frame, y)
     direction = pickle.loads(pickle.dumps(caught.value)).direction
     assert_allclose(direction, [0, 0, 0, 0, 0, -1], atol=1e-12)
     assert_array_equal(model.coef_, before)
-    with pytest.raises(SeparationError, match="in column 4"):
+    with pytest.raises(ff.SeparationError, match="in column 4"):
         model.fit(da.from_array(frame.to_numpy(), (n // 3, -1)), da.from_array(y, n // 3))
 
 
@@ -253,7 +249,7 @@ def test_whole_separation_is_strict(table):
         X, y, weights = data.X, np.unique(data.y, return_inverse=True)[1], np.ones(len(data.y))
     elif table != "wide":
         weights = 1.0 * (y == (X[:, 0] > 0))
-    with pytest.raises(SeparationError, match="wholly") as caught:
+    with pytest.raises(ff.SeparationError, match="wholly") as caught:
         likeliest(X, y, weights, fit_intercept=table != "no intercept")
     direction = caught.value.direction
     assert ((2 * y - 1) * (with_ones(X) @ direction))[weights > 0].min() > 0
@@ -263,13 +259,13 @@ def test_whole_separation_is_strict(table):
 @pytest.mark.parametrize("C", [1.0, np.inf])
 def test_classes_without_weight_are_never_answered(C):
     X, y = draw(5, n_classes=3)
-    found = LogisticRegression(C, tol=1e-12).fit(X, y, y != 0).predict_proba(X)
+    found = ff.LogisticRegression(C, tol=1e-12).fit(X, y, y != 0).predict_proba(X)
     assert_array_equal(found[:, 0], 0)
     # Two planes of ±w/2 have half the penalty of one of w.
-    expected = LogisticRegression(2 * C).fit(X[y != 0], y[y != 0]).predict_proba(X)
+    expected = ff.LogisticRegression(2 * C).fit(X[y != 0], y[y != 0]).predict_proba(X)
     assert_allclose(found[:, 1:], expected, atol=1e-5)
     for label in (0, 1):
-        model = LogisticRegression(C).fit(X, y % 2, y % 2 == label)
+        model = ff.LogisticRegression(C).fit(X, y % 2, y % 2 == label)
         assert_array_equal(model.predict_proba(X)[:, label], 1)
 
 
@@ -277,7 +273,7 @@ def test_classes_without_weight_are_never_answered(C):
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_a_warm_start_saves_steps_and_a_bad_one_does_no_harm(C, n_classes):
     X, y = draw(6, n_classes=n_classes)
-    model = LogisticRegression(C, tol=1e-10, warm_start=True)
+    model = ff.LogisticRegression(C, tol=1e-10, warm_start=True)
     cold, expected = model.fit(X + 5, y).n_iter_[0], model.predict_proba(X + 5)
     assert model.fit(X + 5, y).n_iter_[0] < cold
     for other in [(-1e-2 * X, y), (X[:, :2], y), (X, y, y > 0), (X, y + 1)]:
@@ -289,11 +285,11 @@ def test_cautions_and_refusals():
     X, y = draw(7)
     for C in (1.0, np.inf):
         with pytest.warns(ConvergenceWarning, match="a larger max_iter"):
-            model = LogisticRegression(C, tol=1e-10, max_iter=1).fit(X, y)
+            model = ff.LogisticRegression(C, tol=1e-10, max_iter=1).fit(X, y)
     with pytest.raises(ValueError, match="did not reach"):
         model.summary()
     with pytest.warns(UserWarning, match="too small to matter"):
-        model = LogisticRegression(1.0).fit(1e-8 * X, y)
+        model = ff.LogisticRegression(1.0).fit(1e-8 * X, y)
     with pytest.raises(ValueError, match=r"C=np\.inf"):
         model.summary()
     with pytest.raises(ValueError, match="two classes"):
@@ -307,13 +303,13 @@ def test_cautions_and_refusals():
     assert "are rough" in repr(likeliest(X[:50], y[:50]).summary())
     for C in (0, -1.0, np.nan, "big"):
         with pytest.raises(ValueError, match="C must"):
-            LogisticRegression(C).fit(X, y)
+            ff.LogisticRegression(C).fit(X, y)
 
 
 def test_the_automatic_C_is_blind_to_tiny_units():
     X, y = draw(8)
     with warnings.catch_warnings(action="error"):
-        found = [LogisticRegression().fit(u * X, y).predict_proba(u * X) for u in (0.1, 1e-13)]
+        found = [ff.LogisticRegression().fit(u * X, y).predict_proba(u * X) for u in (0.1, 1e-13)]
     assert_allclose(*found, 1e-10)
 
 
@@ -321,8 +317,8 @@ def test_the_automatic_C_is_blind_to_tiny_units():
 def test_the_search_is_a_grid_search(n_classes, folds):
     X, y = draw(9, 900, 6, n_classes)
     Cs, cv = [1.0, 1e-3, np.inf, 0.03], KFold(folds)
-    found = LogisticRegressionCV(Cs, cv, tol=1e-12).fit(X, y)
-    grid = GridSearchCV(LogisticRegression(tol=1e-12), {"C": Cs}, cv=cv, scoring="neg_log_loss")
+    found = ff.LogisticRegressionCV(Cs, cv, tol=1e-12).fit(X, y)
+    grid = GridSearchCV(ff.LogisticRegression(tol=1e-12), {"C": Cs}, cv=cv, scoring="neg_log_loss")
     expected = [grid.fit(X, y).cv_results_["mean_test_score"], grid.best_params_["C"]]
     assert_allclose(found.scores_.mean(axis=0), expected[0], 1e-5)
     assert expected[1] == found.C_
@@ -330,18 +326,20 @@ def test_the_search_is_a_grid_search(n_classes, folds):
 
 
 @pytest.mark.parametrize("C", [1.0, np.inf])
-def test_the_state_holds_the_whole_fit(C):
+def test_a_saved_model_is_whole(C, tmp_path):
     X, y = draw(10)
     X = np.c_[X, X[:, 0]]
-    model, restored = LogisticRegression(C).fit(X, y), LogisticRegression(C)
-    restore_logistic(restored, logistic_state(model))
-    assert_array_equal(restored.predict_proba(X), model.predict_proba(X))
-    np.testing.assert_equal(restored._fit[1:], model._fit[1:])
+    for model in (ff.LogisticRegression(C), ff.LogisticRegressionCV([C])):
+        ff.save(model.fit(X, y), tmp_path / "model.ffm")
+        loaded = ff.load(tmp_path / "model.ffm")
+        assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
+        np.testing.assert_equal(loaded._fit[1:], model._fit[1:])
+    assert_array_equal(loaded.scores_, model.scores_)
 
 
 def test_probabilities_are_the_softmax_of_the_planes():
     X, y = draw(11, n_classes=4)
-    model = LogisticRegression().fit(X, y)
+    model = ff.LogisticRegression().fit(X, y)
     assert_allclose(model.predict_proba(X), softmax(X @ model.coef_.T + model.intercept_, axis=1))
 
 
