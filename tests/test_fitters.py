@@ -31,6 +31,7 @@ from fastfisher.resampling.plan import Outputs, Plan
 from fastfisher.resampling.splitting import read_folds
 from fastfisher.resampling.tuning import Tuned
 from fastfisher.resampling.views import ColumnSets
+from fastfisher.selection.sparse import SparseFits
 
 from .recipes import blobs, seeds, tables, weight_kinds, weights_for
 
@@ -388,6 +389,7 @@ def test_every_fitter_is_forced_above():
         svm.LeaveOneOut,
         logistic.Batched,
         logistic.ColdStarts,
+        SparseFits,  # In test_sparse_classifier.py.
         Prepared,
         Tuned,
         Clones,
