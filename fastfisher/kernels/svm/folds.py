@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..blocks import new_vectors
 from ..jit import Array, helper
+from ..linear.folds import fold_scaling, pose_fold, put_plane, share_nothing, start_round
 from ..linear.penalty import automatic_C
 from ..linear.rows import CENTRE, SCALE, DenseRows
-from ..resampling.loop import Fold, batched_loop, training_sample
+from ..resampling.loop import Fold, batched_loop
 from ..resampling.planes import Planes
 from .finishing import magnification
 from .small import NOTHING, Problems, new_solutions, solve_small
@@ -27,90 +27,19 @@ class Options(NamedTuple):
 
 
 @helper
-def _moments(X: Array, rows: Array, weights: Array) -> tuple[Array, Array]:
-    """The weighted mean and standard deviation of each column of X[rows]. Both have shape (d,)."""
-    d = X.shape[1]
-    mean, spreads = np.zeros(d), np.zeros(d)
-    first = X[rows[0]]  # Measured from it, a constant column has no rounding.
-    total = 0.0
-    for i in range(len(rows)):
-        total += weights[i]
-        for j in range(d):
-            mean[j] += weights[i] * (X[rows[i], j] - first[j])
-    for j in range(d):
-        mean[j] = first[j] + mean[j] / total
-    for i in range(len(rows)):
-        for j in range(d):
-            deviation = X[rows[i], j] - mean[j]
-            spreads[j] += weights[i] * deviation * deviation
-    for j in range(d):
-        spread = np.sqrt(spreads[j] / total)
-        spreads[j] = spread * (spread > 1e-15 * abs(mean[j]))
-    return mean, spreads
-
-
-@helper
-def _share_nothing(X: Array, weights: Array, options: Options) -> int:
-    return 0
-
-
-@helper
-def _start_round(shared: int, X: Array, labels: Array, weights: Array) -> None:
-    """Nothing passes between folds, since each has seen the others' test rows."""
-
-
-@helper
 def fit_svm_fold(shared: int, fold: Fold, options: Options, out: Planes) -> bool:
     """False where the fit is not certified, or may call for an error or a warning."""
-    X, train, codes, given_weights = training_sample(fold)
-    d = X.shape[1]
-    rows, weights, q = np.empty(len(train), np.intp), np.empty(len(train)), np.empty(len(train))
-    n = 0
-    negative = positive = 0.0  # The classes' sample weights.
-    for i in range(len(train)):
-        weight = given_weights[i] if len(given_weights) else 1.0
-        rows[n], weights[n], q[n] = train[i], weight, 2.0 * codes[i] - 1.0
-        positive += weight * (codes[i] == 1)
-        negative += weight * (codes[i] == 0)
-        n += weight > 0
-    rows, q = rows[:n], q[:n]
-    if len(options.class_weights):
-        on_negative, on_positive = options.class_weights[0], options.class_weights[1]
-    else:
-        each = (negative + positive) / 2
-        on_negative, on_positive = each / negative, each / positive
-    if not (negative * on_negative > 0 and positive * on_positive > 0):
+    posed = pose_fold(fold, options)
+    if not posed.ok:
         return False
-
-    # The scaling heeds only sample weights, but the automatic C both kinds.
-    mean, deviations = _moments(X, rows, weights)
-    for i in range(n):
-        weights[i] *= on_positive if q[i] > 0 else on_negative
-        q[i] *= weights[i]
-    for_C = deviations
-    if on_negative != on_positive and not options.standardize:
-        for_C = _moments(X, rows, weights)[1]
-    variance = 0.0
+    X, rows, q, C = fold.X, posed.rows, posed.q, posed.C
+    n, d = len(rows), X.shape[1]
+    gain = magnification(C, automatic_C(posed.variance))
+    scaling, spreads = fold_scaling(posed, options, np.sqrt(gain)), np.empty(d + 1)
     for j in range(d):
-        variance += 1.0 * (for_C[j] > 0) if options.standardize else for_C[j] * for_C[j]
-    C = automatic_C(variance) if np.isnan(options.C) else options.C
-    least = options.negligible / C / (negative * on_negative + positive * on_positive)
-    n_varying = n_negligible = 0
-    for j in range(d):
-        n_varying += for_C[j] > 0
-        n_negligible += 0 < for_C[j] * for_C[j] < least and not options.standardize
-    if not (2 * n_negligible < n_varying and C + variance < np.inf):
-        return False
-
-    gain = magnification(C, automatic_C(variance))
-    scaling, spreads = new_vectors(2, d + 1), np.empty(d + 1)
-    for j in range(d):
-        unit = deviations[j] if options.standardize and deviations[j] > 0 else 1.0
-        scaling[CENTRE, j] = mean[j] if options.fit_intercept else 0.0
-        scaling[SCALE, j] = np.sqrt(gain) / unit
-        spreads[j] = np.hypot(deviations[j], mean[j] - scaling[CENTRE, j]) * scaling[SCALE, j]
-    scaling[CENTRE, d] = -1.0
-    scaling[SCALE, d] = spreads[d] = options.fit_intercept
+        off_centre = posed.mean[j] - scaling[CENTRE, j]
+        spreads[j] = np.hypot(posed.deviations[j], off_centre) * scaling[SCALE, j]
+    spreads[d] = options.fit_intercept
 
     starts = np.zeros(2, np.intp)
     starts[1] = n
@@ -120,12 +49,8 @@ def fit_svm_fold(shared: int, fold: Fold, options: Options, out: Planes) -> bool
     solve_small(DenseRows(X, scaling, d), problem, given, options.max_steps, options.stop, solution)
     if not (solution.gaps[0] <= options.accepted_gap and solution.margins[0] < np.inf):
         return False
-    v, f = fold.view_number, fold.number
-    for j in range(d):
-        out.coef[v, 0, f, 0, j] = solution.W[0, j] * scaling[SCALE, j]
-        out.centre[v, f, j] = scaling[CENTRE, j]
-    out.offset[v, 0, f, 0] = solution.W[0, d] * scaling[SCALE, d]
+    put_plane(solution.W, scaling, fold, 0, out)
     return True
 
 
-svm_loop = batched_loop(_share_nothing, _start_round, fit_svm_fold)
+svm_loop = batched_loop(share_nothing, start_round, fit_svm_fold)
