@@ -37,8 +37,8 @@ def refuse_lazy(value: Any, name: str) -> None:
         raise TypeError(
             f"{name} is a Dask collection, which this call cannot take. If it fits in memory, pass "
             f"{name}.compute(). Dask input works with class_stats, the discriminants, "
-            "LinearSVM, evaluate, the significance tests, the Wilks selectors and every model's "
-            "predictions."
+            "LinearSVM, LogisticRegression, evaluate, the significance tests, the Wilks selectors "
+            "and every model's predictions."
         )
 
 
