@@ -233,7 +233,7 @@ def _settle_short_columns(
         mean += _cost(model, j) / m
     order, count, cost = np.empty(m, np.intp), 0, 1.0
     for j in range(m):
-        if breaches[j] > least and _cost(model, j) < 0.99 * mean:
+        if breaches[j] > least and _cost(model, j) < 0.5 * mean:
             order[count] = j
             count += 1
             cost += _cost(model, j)

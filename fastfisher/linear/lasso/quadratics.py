@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 from ...kernels.blocks import padded
 from ...kernels.jit import Array
@@ -14,6 +15,7 @@ from .columns import SMALL_COPY, Columns
 
 _MOST_PASSES = 2000  # A Gram matrix may take this many products for each one in a pass.
 _MOST_SWEEPS = 600
+_MOST_FACTORED = 127  # Weights in use. LAPACK would share a larger system among threads.
 _DESCENT_NANOSECONDS = 4e8  # A longer descent is cut short, and the next step goes on from it.
 
 
@@ -33,6 +35,31 @@ def _minimise(
     sweeps = int(min(max(_DESCENT_NANOSECONDS / cost, 24), _MOST_SWEEPS))
     interruptible(partial(descend, model, moved, penalty, tolerances, sweeps), 3 * sweeps * cost)
     return moved
+
+
+def _solve_support(model: GramModel, W: Array, penalty: Penalty) -> bool:
+    """For one output, move towards the minimum with W's signs, until a weight reaches zero.
+
+    Descent crawls where nearly as many features as rows are in use. False if nothing was done.
+    """
+    w, gradient = W[:, 0], model.gradient[:, 0]
+    used = np.flatnonzero((w != 0) | (penalty.l1 == 0))
+    if len(used) > _MOST_FACTORED:
+        return False
+    rows, old, l1, l2 = model.hessian[used], w[used], penalty.l1[used], penalty.l2[used]
+    system = rows[:, used]
+    system.flat[:: len(used) + 1] += l2
+    _, step, failed = dposv(system, -(gradient[used] + l1 * np.sign(old) + l2 * old))
+    if failed:
+        return False
+    turning = np.flatnonzero((old * (old + step) < 0) & (l1 > 0))
+    if len(turning):
+        first = turning[np.argmin(-old[turning] / step[turning])]
+        step *= -old[first] / step[first]
+        step[first] = -old[first]
+    w[used] = old + step
+    gradient += np.einsum("i,ij", step, rows)
+    return True
 
 
 class GramQuadratic:
@@ -81,6 +108,13 @@ class GramQuadratic:
         if self.is_fresh:
             self._refresh(ridge)
         model = GramModel(self.hessian, G.copy(), self.diagonal, _is_softmax(self.terms))
+        if W.shape[1] == 1 and self.width <= 4 * _MOST_FACTORED:
+            W = W.copy()
+            for _ in range(20):
+                if descend(model, W, penalty, tolerances, 18):
+                    return W
+                if not _solve_support(model, W, penalty):
+                    break
         return _minimise(model, W, penalty, tolerances, self._sweep_cost)
 
     def learn(self, step: Array, change: Array, waste: float) -> None:
