@@ -14,6 +14,8 @@ SUITES = [
     "svm_pairs",
     "svm_shapes",
     "hard_tables",
+    "logistic",
+    "paths",
     "evaluation",
     "inference",
     "selection",
