@@ -75,6 +75,7 @@ def test_cv_takes_the_largest_alpha_within_a_standard_error(loss, counts):
         path = sparse_path(Z[train], y[train], loss, alphas, 1.0, False, both[train], 1e-9)
         scores = [Z[test] @ path.coef(i).T + path.intercept(i) for i in range(len(alphas))]
         losses = [plain_losses(loss, found, y[test]) for found in scores]
+        losses = np.minimum(losses, {"logistic": 11.5, "squared_hinge": 16, "fisher": 2}[loss])
         by_fold.append(np.average(losses, axis=1, weights=both[test]))
         sizes.append(both[test].sum())
     means = np.average(by_fold, axis=0, weights=sizes)
@@ -309,3 +310,21 @@ def test_the_plot_shows_the_path_and_its_loss(counts):
         assert len(ff.plot.path(other, Figure().add_subplot()).figure.axes) == 1
     with pytest.raises(TypeError, match="not LDA"):
         ff.plot.path(ff.LDA())
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_weak_held_out_scores_never_reverse_the_fisher_rule(n_classes):
+    y = np.arange(60) % n_classes
+    for seed in range(20, 30):
+        X = np.random.default_rng(seed).normal(size=(60, 200))
+        X[:, :3] += 0.7 * (y == 1)[:, None]
+        assert SparseClassifier("fisher", n_features=5).fit(X, y).score(X, y) > 1 / n_classes
+
+
+@each_loss
+def test_one_wild_cell_does_not_empty_the_model(loss):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 3))
+    y = X[:, 0] + X[:, 1] + rng.logistic(size=600) > 0
+    X[3, 0] = -100 if y[3] else 100
+    assert SparseClassifier(loss).fit(X, y).support_[1]

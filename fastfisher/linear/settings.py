@@ -18,13 +18,17 @@ class Settings(NamedTuple):
     max_iter: int | None
 
 
-def read_settings(model: Any) -> Settings:
-    if model.class_weight is not None and not is_mapping(model.class_weight):
+def read_class_weight(class_weight: Any) -> Mapping | str | None:
+    if class_weight is not None and not is_mapping(class_weight):
         otherwise = "a mapping from label to number"
-        check_choice("class_weight", model.class_weight, ("balanced",), otherwise)
+        check_choice("class_weight", class_weight, ("balanced",), otherwise)
+    return class_weight
+
+
+def read_settings(model: Any) -> Settings:
     return Settings(
         fit_intercept=check_flag("fit_intercept", model.fit_intercept),
-        class_weight=model.class_weight,
+        class_weight=read_class_weight(model.class_weight),
         standardize=check_flag("standardize", model.standardize),
         tol=check_number("tol", model.tol, 0, np.inf, "[)"),
         max_iter=None if model.max_iter is None else check_count("max_iter", model.max_iter),

@@ -7,13 +7,14 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from ..classifier import Classifier, fitted
-from ..inputs.parameters import check_choice, check_count, check_flag, check_number, is_mapping
+from ..inputs.parameters import check_choice, check_count, check_flag, check_number
 from ..inputs.training import read_training_data
 from ..kernels.jit import Array
 from ..linear.cautions import warn
 from ..linear.lasso.folds import LossCurve
 from ..linear.lasso.path import SparsePath, unproven_points
 from ..linear.lasso.solver import LOSSES, PathPoint
+from ..linear.settings import read_class_weight
 from ..resampling.dataset import read_dataset
 from ..resampling.fitter import (
     FitFolds,
@@ -139,9 +140,6 @@ class SparseClassifier(Classifier, Selector):
         return [] if steps else [SparseFits(self._settings(), self.cv)]
 
     def _settings(self) -> Settings:
-        if self.class_weight is not None and not is_mapping(self.class_weight):
-            otherwise = "a mapping from label to number"
-            check_choice("class_weight", self.class_weight, ("balanced",), otherwise)
         alpha = n_features = None
         if isinstance(self.alpha, str):
             check_choice("alpha", self.alpha, ("cv",), "a positive number")
@@ -155,7 +153,7 @@ class SparseClassifier(Classifier, Selector):
             n_features=n_features,
             l1_ratio=check_number("l1_ratio", self.l1_ratio, 0, 1, "(]"),
             standardize=check_flag("standardize", self.standardize),
-            class_weight=self.class_weight,
+            class_weight=read_class_weight(self.class_weight),
             tol=check_number("tol", self.tol, 0),
         )
 

@@ -17,7 +17,7 @@ from ..linear.lasso.solver import PathPoint
 from ..linear.weighted_rows import WeightedRows, weigh_classes
 from ..parallel import run_all
 from ..resampling.folds import Folds
-from ..rules import LinearRule
+from ..rules import LOWEST, LinearRule
 from ..statistics.gather import gather
 
 Result = TypeVar("Result")
@@ -25,6 +25,7 @@ Result = TypeVar("Result")
 _N_ALPHAS = 100
 _LEAST_ALPHA = 1e-5  # As a share of the largest: where the search for more features ends.
 _STEP_BEYOND_GRID = 0.8
+_FAINT = 0.01  # Log odds for a standard deviation of the scores.
 _SAME_ALPHA = 1e-6  # Features that enter within this share of alpha enter together.
 _MOST_CELLS_SIDE_BY_SIDE = 2**23  # Larger fits use the threads themselves, and need the memory.
 
@@ -222,7 +223,20 @@ def _discriminant_rule(
     lda = LDA(priors=totals / totals.sum(), shrinkage=None).fit_stats(gather(held_out))
     rule = _standard_scores(point, data, kept)
     coef = np.einsum("ks,sj->kj", lda.coef_, rule.coef)
+    # Weak held-out scores can point the wrong way by chance, and LDA would then reverse the rule.
+    pulls = totals[:, None] * (gather(data, "diagonal").means - rule.centre)
+    if np.einsum("kj,kj", coef, pulls[-len(coef) :]) < 0:
+        return _faint_rule(point, data)
     return LinearRule(coef, rule.centre, np.array(lda.intercept_))
+
+
+def _faint_rule(point: PathPoint, data: TrainingData) -> LinearRule:
+    """It ranks rows as the point does, with probabilities that barely leave the classes' shares."""
+    rule = _standard_scores(point, data, np.arange(len(point.intercept)))
+    totals = data.class_weights()
+    log_shares = np.log(totals / totals.sum(), out=np.full(len(totals), LOWEST), where=totals > 0)
+    offset = np.diff(log_shares) if len(totals) == 2 else log_shares
+    return LinearRule(_FAINT * rule.coef, rule.centre, offset)
 
 
 def _standard_scores(point: PathPoint, train: TrainingData, kept: Array) -> LinearRule:

@@ -14,6 +14,8 @@ from .solver import PathPoint
 
 _MOST_COEFFICIENTS = 2**20  # Of the points that are scored together.
 _BLOCK_CELLS = 2**17
+# About 16 times a guess's loss. One wild cell in a test row would otherwise choose alpha.
+_MOST_LOSS = {"logistic": 11.5, "squared_hinge": 16.0, "fisher": 2.0}
 
 
 class LossCurve(NamedTuple):
@@ -53,7 +55,7 @@ def summed_losses(
         for start, stop in split(test.matrix.n, max(_BLOCK_CELLS // cells, 64), 0):
             block = _columns(test.matrix, start, stop, features)
             scores = rule.scores(block, 0, block.n).reshape(block.n, len(batch), -1)
-            losses = _row_losses(scores, codes[start:stop], loss)
+            losses = np.minimum(_row_losses(scores, codes[start:stop], loss), _MOST_LOSS[loss])
             weights = test.weights[start:stop] if len(test.weights) else np.ones(block.n)
             total += np.einsum("i,ia->a", weights, losses)
         parts.append(total)

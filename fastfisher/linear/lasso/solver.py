@@ -288,7 +288,7 @@ class PathSolver:
         W, features = self._state.W, self._columns.features
         self._trail = [*self._trail[-2:], _Solved(log(alpha), features, W)]
         self._least_log_alpha = min(self._least_log_alpha, log(alpha))
-        used = W.any(axis=1)
+        used: Array = np.count_nonzero(W, axis=1) > 0
         used[-1] = True
         self._solved.append(_Solved(log(alpha), features[used[:-1]], W[used]))
         return self._solved[-1]
