@@ -395,3 +395,8 @@ def test_shares_lose_one_rank_in_any_order(seed, d):
         ff.evaluate(ff.LDA(), Z, y, 20).decision_values for Z in (shares[:, order], free)
     )
     assert_allclose(found, refitted, atol=1e-7)
+
+
+def test_typicality_where_nothing_varies_and_a_class_has_no_weight():
+    X = np.zeros((2, 1))
+    assert ff.QDA().fit(X, [0, 1], [1.0, 0.0]).typicality(X).tolist() == [[1, 0], [1, 0]]

@@ -73,7 +73,7 @@ def test_a_model_comes_back_whole(name, tmp_path):
     for key, value in public(model).items():
         is_float = np.asarray(value).dtype.kind == "f"
         (assert_allclose if is_float else assert_array_equal)(
-            getattr(loaded, key), value, err_msg=key
+            public(loaded)[key], value, err_msg=key
         )
 
 
@@ -141,7 +141,7 @@ def test_what_needs_pickle_is_refused_by_name_and_harms_nothing(other, tmp_path)
 
 
 def rewritten(name, path, change):
-    with zipfile.ZipFile(STORED / "v1" / f"{name}.ffm") as old, zipfile.ZipFile(path, "w") as new:
+    with zipfile.ZipFile(stored_file(name)) as old, zipfile.ZipFile(path, "w") as new:
         for member in old.namelist():
             new.writestr(member, change(member, old))
     return path

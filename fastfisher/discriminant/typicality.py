@@ -35,9 +35,10 @@ class Tail(NamedTuple):
     def chance_beyond(self, distances: Array) -> Array:
         with np.errstate(over="ignore"):  # A class without weight is infinitely far.
             f = np.maximum(distances - self.shift, 0) / self.scale
-            if np.isinf(self.df2).all():
-                return chdtrc(self.df1, self.df1 * f)
-        return fdtrc(self.df1, self.df2, f)
+            is_known = np.isinf(self.df2)
+            if not is_known.any():
+                return fdtrc(self.df1, self.df2, f)
+            return np.where(is_known, chdtrc(self.df1, self.df1 * f), fdtrc(self.df1, self.df2, f))
 
 
 def member_tail(

@@ -93,7 +93,7 @@ def _newton(
     scores, moves = np.empty(m), np.zeros(m)
     residuals, curvatures = np.empty(m), np.empty(m)
     H, scales = new_block(d + 1, d + 1), np.empty(d + 1)
-    step = new_block(1, d + 1)[:1]  # Substitution works on whole tiles, and so needs spare rows.
+    step = new_block(1, d + 1)
     most_condition = _MOST_CONDITION if C < np.inf else _MOST_CONDITION_UNPENALISED
     for i in range(m):
         scores[i] = dot(rows, index[i], W, 0)
@@ -197,7 +197,7 @@ def solve_small(
 
     # With w = Σ αᵢx̃ᵢ the weights in the row space are Uα, and the scores are UᵀUα.
     U, spanned = _row_space(rows, index)
-    V, each = new_block(1, m + 1)[:1], np.empty(m, np.intp)
+    V, each = new_block(1, m + 1), np.empty(m, np.intp)
     intercept, W[0, d] = W[0, d], 0.0
     for i in range(m):
         V[0, i], each[i] = dot(rows, index[i], W, 0), i

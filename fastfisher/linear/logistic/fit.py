@@ -21,6 +21,8 @@ from .solver import Solution, solve
 from .summary import Inference
 
 _SMALL = 4e6  # Nanoseconds. Beyond, the general solver, which spares Hessians, was as fast.
+_TINY = 10_000  # Cells times classes.
+_ROUNDING = 1e-18  # A relative gap. The error in the weights is about its root.
 
 
 class Fit(NamedTuple):
@@ -69,7 +71,7 @@ def fit_logistic(
             inference = Inference(errors, rows.class_totals, bool((rows.class_weights != 1).any()))
     else:
         solution = _solve_small(rows, settings, C, first) or solve(
-            rows, C, settings.tol, settings.max_iter, first
+            rows, C, _goal(rows, settings), settings.max_iter, first
         )
     if not np.isfinite(solution.coef).all():
         raise_out_of_range("X")
@@ -82,6 +84,13 @@ def fit_logistic(
         iterations=np.array([solution.iterations]),
         inference=inference,
     )
+
+
+def _goal(rows: RowSource, settings: Settings) -> float:
+    """A tiny problem is solved to rounding, so that a weight of 2 and a repeated row agree."""
+    cells = rows.n_rows * rows.design.matrix.d * len(rows.classes)
+    is_tiny = isinstance(rows, WeightedRows) and cells <= _TINY
+    return min(settings.tol, _ROUNDING) if is_tiny else settings.tol
 
 
 def _as_start(
