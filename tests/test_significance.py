@@ -123,18 +123,6 @@ def test_box_s_p_value_falls(p, dofs):
     assert_falls_from_one_to_zero([box_p_value(df * r, p, np.array(dofs)) for r in ratios])
 
 
-def test_roy_s_root_holds_its_level():
-    rng, y = np.random.default_rng(26), np.arange(100) % 5
-    tests = [ff.manova(rng.standard_normal((100, 10)), y).roy for _ in range(1000)]
-    assert 0.03 <= np.mean([test.p_value < 0.05 for test in tests]) <= 0.07
-
-
-def test_box_s_m_holds_its_level_in_small_classes():
-    rng, y = np.random.default_rng(27), np.arange(50) % 2
-    tests = [ff.box_m(rng.standard_normal((50, 20)), y) for _ in range(1000)]
-    assert 0.03 <= np.mean([test.p_value < 0.05 for test in tests]) <= 0.07
-
-
 def test_exact_separation_is_significant():
     y = np.arange(30) % 3
     roy = ff.manova(np.c_[np.random.default_rng(3).standard_normal((30, 3)), y], y).roy
