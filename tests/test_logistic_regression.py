@@ -348,3 +348,37 @@ def test_the_maximum_does_not_depend_on_threads():
     with ff.threads(1):
         expected = likeliest(X, y).coef_
     assert_array_equal(likeliest(X, y).coef_, expected)
+
+
+@pytest.mark.parametrize("search", [ff.LogisticRegressionCV, ff.LinearSVMCV])
+@pytest.mark.parametrize(
+    ("n_rare", "cv", "groups", "cause"),
+    [
+        (1, 5, None, "has only one row"),
+        (4, 5, np.arange(40) // 4, "is in only one group"),
+        (4, KFold(5), None, "has no row among them"),
+        (4, [(np.arange(9, 40), np.arange(9))], None, "has no row among them"),
+    ],
+)
+def test_a_search_names_the_class_that_a_fold_lacks(search, n_rare, cv, groups, cause):
+    X = np.random.default_rng(0).normal(size=(40, 2))
+    y = np.where(np.arange(40) < n_rare, "ill", "well")
+    with pytest.raises(ValueError, match=f"class 'ill' {cause}"):
+        search(cv=cv).fit(X, y, groups=groups)
+
+
+@pytest.mark.parametrize(
+    ("search", "noise", "error"),
+    [(ff.LogisticRegressionCV, 0, ff.SeparationError), (ff.LinearSVMCV, 1, ff.NotSeparableError)],
+)
+def test_an_infinite_candidate_without_an_answer_loses(search, noise, error, tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 2))
+    y = X[:, 0] + noise * rng.normal(size=40) > 0
+    model, finite = search([10, np.inf, 1]).fit(X, y), search([10, 1]).fit(X, y)
+    assert_array_equal(model.coef_, finite.coef_)
+    assert_array_equal(model.scores_, np.insert(finite.scores_, 1, np.nan, axis=1))
+    ff.save(model, tmp_path / "model.ffm")
+    assert_array_equal(ff.load(tmp_path / "model.ffm").scores_, model.scores_)
+    with pytest.raises(error):
+        search([np.inf]).fit(X, y)

@@ -22,9 +22,11 @@ from ..linear import settings as linear_settings
 from ..linear.logistic.estimator import LogisticModel, LogisticRegression
 from ..linear.logistic.fit import rows_in_memory
 from ..linear.logistic.folds import logistic_searchers
+from ..linear.logistic.separation import SeparationError
 from ..linear.row_source import RowSource
 from ..linear.svm.estimator import LinearSVM, SupportVectorMachine
 from ..linear.svm.folds import svm_searchers
+from ..linear.svm.separability import NotSeparableError
 from ..linear.svm.settings import read_settings
 from ..linear.svm.training import Training
 from ..resampling.clones import Clones
@@ -65,6 +67,30 @@ def _candidate_clones(search: Any, kind: type, name: str, candidates: Array) -> 
     return Clones([kind(**shared, **{name: value}) for value in candidates.tolist()])
 
 
+def _require_two_classes_in_folds(plan: Plan) -> None:
+    """A fit on such a fold would blame the weights, or y as a whole."""
+    codes, folds, n_classes = plan.labels[0], plan.folds, len(plan.classes)
+    totals = np.bincount(codes, minlength=n_classes)
+    for f in range(len(folds)):
+        if folds.trains is None:
+            counts = totals - np.bincount(codes[folds.test(f)], minlength=n_classes)
+        else:
+            counts = np.bincount(codes[folds.train(f)], minlength=n_classes)
+        if np.count_nonzero(counts) == 1:
+            lacking = counts.argmin()
+            label = plan.classes.tolist()[lacking]
+            if totals[lacking] == 1:
+                cause, remedy = "has only one row", "Add rows of that class"
+            elif plan.groups is not None and np.ptp(plan.groups[codes == lacking]) == 0:
+                cause, remedy = "is in only one group", "Add groups with that class"
+            else:
+                cause, remedy = "has no row among them", "Use stratified folds"
+            raise ValueError(
+                f"cv cannot choose C: fold {f}'s training rows are all of one class, since class "
+                f"{label!r} {cause}. {remedy}, or fit at a given C without a search."
+            )
+
+
 class _Search(NamedTuple):
     all_rows: Any  # As the model's solver takes them.
     candidates: Array
@@ -83,11 +109,24 @@ def _search_C(
     candidates = _read_candidates("Cs", search.Cs, (-4, 4), np.inf, "(]")
     scoring = read_scoring(search.scoring)
     plan = _plan_search(search.cv, *given)
+    _require_two_classes_in_folds(plan)
     all_rows = pose(plan.training_data())
     if isinstance(search.Cs, Integral):
         candidates *= all_rows.automatic_C
-    fitters = [*searchers(candidates.tolist()), _candidate_clones(search, kind, "C", candidates)]
-    scores = fold_scores(fitters, plan, scoring)[0, :, 0]
+
+    def scores_at(Cs: Array) -> Array:
+        fitters = [*searchers(Cs.tolist()), _candidate_clones(search, kind, "C", Cs)]
+        return fold_scores(fitters, plan, scoring)[0, :, 0]
+
+    try:
+        scores = scores_at(candidates)
+    except (SeparationError, NotSeparableError):  # An infinite C has no answer on some fold.
+        is_finite = np.isfinite(candidates)
+        if not is_finite.any():
+            raise
+        found = scores_at(candidates[is_finite])
+        scores = np.full((len(candidates), found.shape[1]), np.nan)
+        scores[is_finite] = found
     best = candidates[best_candidates(scores, -np.argsort(np.argsort(candidates)))]
     return _Search(all_rows, candidates, scores.T, float(best))
 
@@ -186,7 +225,8 @@ class LinearSVMCV(SupportVectorMachine):
     Attributes
     ----------
     C_, Cs_ : the one chosen, and the candidates
-    scores_ : folds × candidates, weighted by `sample_weight`
+    scores_ : folds × candidates, weighted by `sample_weight`; NaN for an infinite C that has no
+        answer on some fold
     """
 
     def __init__(
@@ -239,7 +279,8 @@ class LogisticRegressionCV(LogisticModel):
     Attributes
     ----------
     C_, Cs_ : the one chosen, and the candidates
-    scores_ : folds × candidates, weighted by `sample_weight`
+    scores_ : folds × candidates, weighted by `sample_weight`; NaN for an infinite C that has no
+        answer on some fold
     """
 
     def __init__(
