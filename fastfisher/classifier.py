@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
-from typing import Any
+from typing import Any, Protocol, Self
 
 import numpy as np
 from scipy.sparse import csc_array, csc_matrix
@@ -74,11 +74,22 @@ class Estimator(BaseEstimator):
         return tags
 
 
+class RuleFit(Protocol):
+    """A solver's result, of which a classifier needs the rule and the classes' means (K, d)."""
+
+    @property
+    def rule(self) -> Rule: ...
+
+    @property
+    def means(self) -> Array: ...
+
+
 class Classifier(ClassifierMixin, Estimator):
     """Answers with the class of the highest score under `_rule`."""
 
     _classes: Array
     _rule: Rule
+    _fit: RuleFit  # Only in those that `_adopt` one.
 
     classes_ = fitted("_classes", "The sorted labels. Shape (K,).")
 
@@ -107,6 +118,12 @@ class Classifier(ClassifierMixin, Estimator):
         if total == 0:
             raise ValueError("Every sample weight is zero, so there is nothing to score.")
         return float(hits / total)
+
+    def _adopt(self, fit: RuleFit, classes: Array, names: Array | None) -> Self:
+        """The last step of a fit, so that one that fails leaves the model as it was."""
+        self._fit, self._rule, self._classes = fit, fit.rule, classes
+        self._remember_columns(fit.means.shape[1], names)
+        return self
 
     def _apply(self, rule: Rule, finish: Callable[[Array], Array], X: Any) -> Array:
         """finish(scores), a block of rows at a time, or lazily for a Dask collection."""

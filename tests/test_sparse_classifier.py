@@ -6,7 +6,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import logsumexp
-from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    PredefinedSplit,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
@@ -46,6 +52,12 @@ def plain_losses(loss, scores, y):
     return logsumexp(scores, axis=1) - scores[np.arange(len(y)), y]
 
 
+def dealt(y, n_folds):
+    """Folds that take each class's rows in turn."""
+    rows = [i for label in dict.fromkeys(y) for i in np.flatnonzero(y == label)]
+    return PredefinedSplit(np.argsort(rows) % n_folds).split()
+
+
 def log_loss(model, X, y):
     return -model.predict_log_proba(X)[np.arange(len(y)), y].mean()
 
@@ -68,7 +80,7 @@ def test_cv_takes_the_largest_alpha_within_a_standard_error(loss, counts):
     model = SparseClassifier(loss, cv=3, class_weight={0: 2}, tol=1e-9).fit(X, y, weights)
     alphas, both = model.path_.alphas, weights * np.where(y == 0, 2, 1)
     by_fold, sizes = [], []
-    for train, test in StratifiedKFold(3).split(X, y):
+    for train, test in dealt(y, 3):
         # The scaling heeds the sample weights alone.
         variances = np.cov(X[train].T, aweights=weights[train], bias=True).diagonal()
         Z = X / np.sqrt(variances)
@@ -98,6 +110,47 @@ def test_the_held_out_loss_is_the_same_in_pieces_and_on_sparse_rows(loss, monkey
         model = SparseClassifier(loss, cv=2, tol=1e-9).fit(table, y)
         assert_allclose(model.held_out_loss_, whole.held_out_loss_, atol=1e-4)
         assert_allclose(model.decision_function(table), whole.decision_function(X), atol=1e-3)
+
+
+@each_loss
+def test_sorted_rows_choose_as_shuffled_ones_do(loss):
+    X, y = few_that_matter(0, 400, 6)
+    order = np.lexsort([X[:, 0], y])
+    shuffled = SparseClassifier(loss).fit(X, y)
+    model = SparseClassifier(loss).fit(X[order], y[order])
+    assert model.alpha_ < 1.5 * shuffled.alpha_
+    in_runs = SparseClassifier(loss, cv=StratifiedKFold(5)).fit(X[order], y[order])
+    assert in_runs.alpha_ > 1.5 * shuffled.alpha_
+
+
+def test_the_fold_fitter_deals_its_inner_folds_as_a_fit_does():
+    X, y = blobs(9, [30, 25], 4)
+    model, cv = SparseClassifier(cv=3), KFold(2, shuffle=True, random_state=0)
+    found = ff.evaluate(model, X, y, cv=cv).decision_values
+    for train, test in cv.split(X):
+        assert_allclose(found[test], model.fit(X[train], y[train]).decision_function(X[test]))
+
+
+@each_loss
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_huge_column_that_drowns_the_best_is_named(loss, n_classes):
+    X, y = few_that_matter(0, 90, 4, n_classes)
+    frame = pd.DataFrame(X * [1, 1, 1, 1e9], columns=["a", "b", "c", "time"])
+    message = "'[abc]' tells the classes apart best.*'time'.*standardize=True"
+    with pytest.warns(UserWarning, match=message):
+        assert not SparseClassifier(loss, standardize=False).fit(frame, y).support_[:3].any()
+    with pytest.warns(UserWarning, match=message):
+        SparseClassifier(loss, n_features=2, standardize=False).fit(frame, y)
+    with pytest.warns(UserWarning, match="standardize=True") as caught:
+        ff.evaluate(SparseClassifier(loss, standardize=False, cv=2), frame, y, cv=2)
+    assert len(caught) == 1
+    assert SparseClassifier(loss).fit(frame, y).support_[:3].any()
+    assert SparseClassifier(loss, standardize=False).fit(X * [1, 1, 1, 9], y).support_[:3].any()
+
+
+def test_a_hinge_fit_has_no_probabilities_whatever_is_set_later():
+    model = SparseClassifier("squared_hinge", 0.05).fit(*blobs(0, [20, 20], 3))
+    assert not hasattr(model.set_params(loss="logistic"), "predict_proba")
 
 
 def test_groups_stay_in_one_fold():
@@ -157,7 +210,7 @@ def test_the_fisher_rule_is_lda_on_held_out_scores(counts):
         return found[test, : len(counts) - 1] / np.sqrt(found[train].var(axis=0).sum())
 
     held_out, everything = np.empty((len(y), len(counts) - 1)), np.arange(len(y))
-    for train, test in StratifiedKFold(5).split(X, y):
+    for train, test in dealt(y, 5):
         held_out[test] = scores(train, test)
     expected = ff.LDA(shrinkage=None).fit(held_out, y).predict_proba(scores(everything, everything))
     model = SparseClassifier("fisher", 0.03, tol=1e-12).fit(X, y)
@@ -168,11 +221,23 @@ def test_the_fisher_rule_is_lda_on_held_out_scores(counts):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_noise_gets_the_classes_shares(loss, n_classes):
     excess = []
-    for seed in range(6):
+    for seed in range(12):
         X, y = few_that_matter(seed, 1060, 150, n_classes, apart=0)
         model = SparseClassifier(loss).fit(X[:60], y[:60])
-        excess.append(log_loss(model, X[60:], y[60:]) - np.log(n_classes))
-    assert np.mean(excess) < 0.04
+        shares = np.bincount(y[:60]) / 60
+        excess.append(log_loss(model, X[60:], y[60:]) + np.log(shares[y[60:]]).mean())
+    # LDA estimates (K − 1)² slopes from the 60 held-out scores, which costs 1/120 each.
+    assert np.mean(excess) < ((n_classes - 1) ** 2 / 120 if loss == "fisher" else 0.01)
+
+
+@with_probabilities
+@two_or_three
+def test_an_empty_model_states_the_classes_shares(loss, counts):
+    X, y = blobs(0, counts, 100, apart=0)
+    largest = sparse_path(X, y, loss, 1).alphas[0]  # At which some folds do keep features.
+    model = SparseClassifier(loss, largest).fit(X, y)
+    assert not model.support_.any()
+    assert_allclose(model.predict_proba(X[:1])[0], np.divide(counts, len(y)))
 
 
 @with_probabilities
@@ -227,6 +292,7 @@ def test_awkward_tables(loss, n_classes):
         ({"alpha": "auto"}, ValueError, "'cv', or a positive number"),
         ({"l1_ratio": 0}, ValueError, r"l1_ratio must lie in \(0, 1\]"),
         ({"n_features": 4}, ValueError, "n_features is 4, but X has only 3"),
+        ({"n_features": 2, "alpha": 0.1}, ValueError, "both set the penalty"),
         ({"n_features": 0}, ValueError, "n_features must be at least 1"),
         ({"n_features": 0.5}, TypeError, "whole number"),
         ({"loss": "hinge"}, ValueError, "loss must be one of"),

@@ -1,6 +1,6 @@
 """`SparseClassifier`, and its fold fitter."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -9,13 +9,14 @@ from sklearn.utils.metaestimators import available_if
 from ..classifier import Classifier, fitted
 from ..inputs.parameters import check_choice, check_count, check_flag, check_number
 from ..inputs.training import read_training_data
+from ..kernels.inputs.labels import group_by_code
 from ..kernels.jit import Array
 from ..linear.cautions import warn
 from ..linear.lasso.folds import LossCurve
-from ..linear.lasso.path import SparsePath, unproven_points
+from ..linear.lasso.path import unproven_points
 from ..linear.lasso.solver import LOSSES, PathPoint
 from ..linear.settings import read_class_weight
-from ..resampling.dataset import read_dataset
+from ..resampling.dataset import Dataset, read_dataset
 from ..resampling.fitter import (
     FitFolds,
     FoldFitter,
@@ -24,6 +25,7 @@ from ..resampling.fitter import (
     Workload,
     apply_predictors,
 )
+from ..resampling.folds import Folds
 from ..resampling.plan import Plan
 from ..resampling.splitting import (
     inner_folds,
@@ -38,11 +40,26 @@ from .sparse_fit import Settings, SparseFit, fit_sparse
 
 
 def _has_probabilities(model: "SparseClassifier") -> bool:
-    if model.loss == "squared_hinge" or not model.__dict__.get("_is_probabilistic", True):
+    was_hinge = hasattr(model, "_fit") and not model._fit.has_probabilities
+    if model.loss == "squared_hinge" or was_hinge:
         raise AttributeError(
             'The squared hinge gives no probabilities. Fit with loss="logistic" or "fisher".'
         )
     return True
+
+
+def _own_folds(read: Callable[[Any, Dataset], Folds], cv: Any, dataset: Dataset) -> Folds:
+    """What `read` makes of `cv`, except that without groups, numbered folds take each class's
+    rows in turn. Folds of neighbouring rows differ wherever the rows are sorted or drift, and the
+    larger standard error would then choose too large an alpha."""
+    folds = read(cv, dataset)
+    if not is_numbered(cv) or dataset.groups is not None:
+        return folds
+    # The classes go by their first rows, so that their names change nothing.
+    _, first_rows, codes = np.unique(dataset.codes, return_index=True, return_inverse=True)
+    fold_of_row = np.empty(folds.n, np.int32)
+    fold_of_row[np.argsort(first_rows[codes], kind="stable")] = np.arange(folds.n) % len(folds)
+    return Folds(folds.n, *group_by_code(fold_of_row, len(folds)))
 
 
 class SparseClassifier(Classifier, Selector):
@@ -67,6 +84,7 @@ class SparseClassifier(Classifier, Selector):
         Solve on columns of unit variance. `coef_` and `intercept_` are in X's units all the same.
     class_weight : mapping from label to number, "balanced", or None
     cv : as in `compare`
+        But without groups, a number of folds takes each class's rows in turn, not in runs.
     tol : float
         The duality gap, as a share of the objective, at which each point's fit may end.
 
@@ -87,7 +105,8 @@ class SparseClassifier(Classifier, Selector):
     alpha_ = fitted("_fit.point.alpha", "The alpha that was used.")
     duality_gap_ = fitted("_fit.point.gap", "At `alpha_`, as a share of the objective.")
     means_ = fitted("_fit.means", "The classes' means. Shape (K, d).")
-    path_ = fitted("_path", "The points that were solved. For the Fisher loss, the regression.")
+    support_ = fitted("_fit.support", "Whether each column is kept. Shape (d,).")
+    path_ = fitted("_fit.path", "The points that were solved. For the Fisher loss, the regression.")
     held_out_loss_ = fitted("_curve.means", "The mean at each of the path's alphas.")
     held_out_standard_error_ = fitted("_curve.standard_errors", "That of `held_out_loss_`.")
 
@@ -118,10 +137,12 @@ class SparseClassifier(Classifier, Selector):
         if settings.n_features is not None:
             check_n_features(settings.n_features, data.matrix.d)
         dataset = read_dataset(data.matrix, y, sample_weight, groups)
-        folds = read_folds(self.cv, dataset._replace(X=X)) if settings.needs_folds else None
-        fit = fit_sparse(data, settings, folds)
-        warn(unproven_points(fit.points, settings.tol), stacklevel=2)
-        return self._adopt(fit, data.classes, data.matrix.names, settings.loss != "squared_hinge")
+        folds = None
+        if settings.needs_folds:
+            folds = _own_folds(read_folds, self.cv, dataset._replace(X=X))
+        fit, cautions = fit_sparse(data, settings, folds)
+        warn([*cautions, *unproven_points(fit.points, settings.tol)], stacklevel=2)
+        return self._adopt(fit, data.classes, data.matrix.names)
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:
@@ -146,7 +167,12 @@ class SparseClassifier(Classifier, Selector):
         else:
             alpha = check_number("alpha", self.alpha, 0)
         if self.n_features is not None:
-            alpha, n_features = None, check_count("n_features", self.n_features)
+            n_features = check_count("n_features", self.n_features)
+            if alpha is not None:
+                raise ValueError(
+                    f"alpha={alpha:g} and n_features={n_features} both set the penalty. Give "
+                    'one of them, and leave alpha="cv" or n_features=None.'
+                )
         return Settings(
             loss=check_choice("loss", self.loss, tuple(LOSSES)),
             alpha=alpha,
@@ -156,14 +182,6 @@ class SparseClassifier(Classifier, Selector):
             class_weight=read_class_weight(self.class_weight),
             tol=check_number("tol", self.tol, 0),
         )
-
-    def _adopt(
-        self, fit: SparseFit, classes: Array, names: Array | None, is_probabilistic: bool
-    ) -> Self:
-        d = fit.means.shape[1]
-        self._fit, self._rule, self._classes = fit, fit.rule, classes
-        self._path, self._is_probabilistic = SparsePath(fit.points, d), is_probabilistic
-        return self._keep(fit.point.features, d, names)
 
     @property
     def _curve(self) -> LossCurve:
@@ -181,6 +199,7 @@ class SparseFits(FoldFitter):
     def __init__(self, settings: Settings, cv: Any) -> None:
         self.settings, self.cv = settings, cv
         self.points: list[PathPoint] = []  # Those chosen whose gap is above tol.
+        self.cautions: list[Warning] = []  # Of one fold, since the others' would repeat them.
 
     def workload(self, plan: Plan) -> Workload | None:
         settings, cv = self.settings, self.cv
@@ -205,15 +224,18 @@ class SparseFits(FoldFitter):
         def fit(f: int) -> list[RulePredictor]:
             train, inner = folds.train(f), None
             if settings.needs_folds:
-                inner = inner_folds(self.cv, plan.dataset_on(np.empty((len(train), 0)), train))
-            found = fit_sparse(data.take(train), settings, inner)
+                dataset = plan.dataset_on(np.empty((len(train), 0)), train)
+                inner = _own_folds(inner_folds, self.cv, dataset)
+            found, cautions = fit_sparse(data.take(train), settings, inner)
+            if cautions:
+                self.cautions = cautions
             if not found.point.gap <= settings.tol:
                 self.points.append(found.point)
             rule = found.rule
-            return [RulePredictor(rule, None if settings.loss == "squared_hinge" else rule)]
+            return [RulePredictor(rule, rule if found.has_probabilities else None)]
 
         return lambda start, stop: apply_predictors(plan, start, map(fit, range(start, stop)))
 
     def finish(self) -> None:
-        warn(unproven_points(self.points, self.settings.tol), stacklevel=5)
-        self.points.clear()
+        warn([*self.cautions, *unproven_points(self.points, self.settings.tol)], stacklevel=5)
+        self.points, self.cautions = [], []

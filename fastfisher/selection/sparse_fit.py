@@ -11,8 +11,9 @@ from ..discriminant.lda import LDA
 from ..inputs.matrix import Matrix
 from ..inputs.training import TrainingData
 from ..kernels.jit import Array
+from ..linear.lasso.cautions import drowned_column
 from ..linear.lasso.folds import LossCurve, summed_losses
-from ..linear.lasso.path import alpha_grid, path_solver
+from ..linear.lasso.path import SparsePath, alpha_grid, path_solver
 from ..linear.lasso.solver import PathPoint
 from ..linear.weighted_rows import WeightedRows, weigh_classes
 from ..parallel import run_all
@@ -47,6 +48,10 @@ class Settings(NamedTuple):
     def needs_folds(self) -> bool:
         return self.searches or self.loss == "fisher"
 
+    @property
+    def has_probabilities(self) -> bool:
+        return self.loss != "squared_hinge"
+
 
 class SparseFit(NamedTuple):
     points: list[PathPoint]  # By falling alpha.
@@ -54,10 +59,21 @@ class SparseFit(NamedTuple):
     rule: LinearRule
     means: Array  # (K, d)
     curve: LossCurve | None  # Only if cross-validation chose.
+    has_probabilities: bool
 
     @property
     def point(self) -> PathPoint:
         return self.points[self.chosen]
+
+    @property
+    def path(self) -> SparsePath:
+        return SparsePath(self.points, self.means.shape[1])
+
+    @property
+    def support(self) -> Array:
+        support = np.zeros(self.means.shape[1], bool)
+        support[self.point.features] = True
+        return support
 
 
 class _CancelledError(Exception):
@@ -116,14 +132,26 @@ class _Fold(NamedTuple):
     weight: float = 0.0  # Of the test rows in those sums.
 
 
-def fit_sparse(data: TrainingData, settings: Settings, folds: Folds | None) -> SparseFit:
-    """There must be `folds` if the settings need them."""
+def fit_sparse(
+    data: TrainingData, settings: Settings, folds: Folds | None
+) -> tuple[SparseFit, list[Warning]]:
+    """The fit, and any warning about the units. There must be `folds` if the settings need them."""
     rows = _weighted_rows(data, settings)
+    fit = _fit_rows(rows, settings, folds)
+    kept = fit.point.features
+    if settings.alpha is not None or len(kept) == settings.n_features:
+        return fit, []  # The range of the grid had no say.
+    return fit, drowned_column(rows, kept)
+
+
+def _fit_rows(rows: WeightedRows, settings: Settings, folds: Folds | None) -> SparseFit:
+    data, has_probabilities = rows.data, settings.has_probabilities
     stop = threading.Event()
     path = _Path(rows, settings, stop)
     if folds is None:
         points = path.to_setting()
-        return SparseFit(points, len(points) - 1, _rule_of(points[-1], rows), rows.means, None)
+        rule = _rule_of(points[-1], rows)
+        return SparseFit(points, len(points) - 1, rule, rows.means, None, has_probabilities)
 
     alphas = path.grid() if settings.searches else None
     weighted = data if settings.class_weight is None else weigh_classes(data, rows.class_weights)
@@ -159,7 +187,8 @@ def fit_sparse(data: TrainingData, settings: Settings, folds: Folds | None) -> S
         rule = _discriminant_rule(weighted, folds, fold_points, point)
     else:
         rule = _rule_of(point, rows)
-    return SparseFit(whole.points, chosen % len(whole.points), rule, rows.means, curve)
+    chosen %= len(whole.points)
+    return SparseFit(whole.points, chosen, rule, rows.means, curve, has_probabilities)
 
 
 def _weighted_rows(data: TrainingData, settings: Settings) -> WeightedRows:
@@ -224,8 +253,9 @@ def _discriminant_rule(
     rule = _standard_scores(point, data, kept)
     coef = np.einsum("ks,sj->kj", lda.coef_, rule.coef)
     # Weak held-out scores can point the wrong way by chance, and LDA would then reverse the rule.
+    # And with no features, LDA's intercepts would answer to scores that only the folds have.
     pulls = totals[:, None] * (gather(data, "diagonal").means - rule.centre)
-    if np.einsum("kj,kj", coef, pulls[-len(coef) :]) < 0:
+    if np.einsum("kj,kj", coef, pulls[-len(coef) :]) <= 0:
         return _faint_rule(point, data)
     return LinearRule(coef, rule.centre, np.array(lda.intercept_))
 

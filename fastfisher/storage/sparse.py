@@ -19,7 +19,7 @@ def sparse_state(model: SparseClassifier) -> dict[str, Any]:
         "classes": model.classes_,
         "means": fit.means,
         "rule": rule_state(fit.rule),
-        "has_probabilities": model._is_probabilistic,
+        "has_probabilities": fit.has_probabilities,
         "chosen": fit.chosen,
         "held_out": None if fit.curve is None else fit.curve._asdict(),
         "path": {
@@ -46,12 +46,10 @@ def restore_sparse(model: SparseClassifier, state: dict[str, Any]) -> None:
     curve = state["held_out"]
     if curve is not None:
         curve = LossCurve(*(checked(curve[key], len(points)) for key in LossCurve._fields))
-    model._adopt(
-        SparseFit(points, state["chosen"], restore_rule(state["rule"], width, d), means, curve),
-        checked_labels(state["classes"], n_classes),
-        checked_names(state, d),
-        check_flag("has_probabilities", state["has_probabilities"]),
-    )
+    rule = restore_rule(state["rule"], width, d)
+    has_probabilities = check_flag("has_probabilities", state["has_probabilities"])
+    fit = SparseFit(points, state["chosen"], rule, means, curve, has_probabilities)
+    model._adopt(fit, checked_labels(state["classes"], n_classes), checked_names(state, d))
 
 
 def _restore_points(path: dict[str, Any], width: int, d: int) -> list[PathPoint]:

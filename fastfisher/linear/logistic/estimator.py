@@ -82,13 +82,7 @@ class LogisticModel(Classifier):
     ) -> Self:
         fit = fit_logistic(rows, settings, C, start)
         warn(find_cautions(rows, settings, fit).values(), stacklevel=3)
-        # Last, so that a failed fit leaves the model as it was.
-        self._adopt(fit, rows.classes, rows.names)
-        return self
-
-    def _adopt(self, fit: Fit, classes: Array, names: Array | None) -> None:
-        self._fit, self._rule, self._classes = fit, fit.rule, classes
-        self._remember_columns(fit.means.shape[1], names)
+        return self._adopt(fit, rows.classes, rows.names)
 
 
 class LogisticRegression(LogisticModel):

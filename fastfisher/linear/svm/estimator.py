@@ -106,13 +106,7 @@ class SupportVectorMachine(Classifier):
 
     def _keep(self, training: Problems, fit: Fit, stacklevel: int) -> Self:
         warn(find_cautions(training, fit, training.settings.tol).values(), stacklevel)
-        # Last, so that a failed fit leaves the model as it was.
-        self._adopt(fit, training.classes, training.names)
-        return self
-
-    def _adopt(self, fit: Fit, classes: Array, names: Array | None) -> None:
-        self._fit, self._rule, self._classes = fit, fit.rule, classes
-        self._remember_columns(fit.means.shape[1], names)
+        return self._adopt(fit, training.classes, training.names)
 
 
 class LinearSVM(SupportVectorMachine):
