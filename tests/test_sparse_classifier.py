@@ -123,6 +123,17 @@ def test_sorted_rows_choose_as_shuffled_ones_do(loss):
     assert in_runs.alpha_ > 1.5 * shuffled.alpha_
 
 
+@each_loss
+def test_rows_without_weight_change_no_fold(loss):
+    X, y = blobs(0, [100, 100], 3, apart=1.5)
+    order = np.argsort(y)
+    X, y, is_kept = X[order], y[order], np.arange(200) % 5 == 1
+    model = SparseClassifier(loss, tol=1e-9).fit(X, y, is_kept)
+    alone = SparseClassifier(loss, tol=1e-9).fit(X[is_kept], y[is_kept])
+    assert_allclose(model.held_out_loss_, alone.held_out_loss_, atol=1e-4)
+    assert_allclose(model.coef_, alone.coef_, atol=1e-4)
+
+
 def test_the_fold_fitter_deals_its_inner_folds_as_a_fit_does():
     X, y = blobs(9, [30, 25], 4)
     model, cv = SparseClassifier(cv=3), KFold(2, shuffle=True, random_state=0)

@@ -80,7 +80,8 @@ def _require_two_classes_in_folds(plan: Plan) -> None:
             lacking = counts.argmin()
             label = plan.classes.tolist()[lacking]
             if totals[lacking] == 1:
-                cause, remedy = "has only one row", "Add rows of that class"
+                cause = f"has only one row of the {folds.n} searched"
+                remedy = "Add rows of that class"
             elif plan.groups is not None and np.ptp(plan.groups[codes == lacking]) == 0:
                 cause, remedy = "is in only one group", "Add groups with that class"
             else:

@@ -55,10 +55,14 @@ def _own_folds(read: Callable[[Any, Dataset], Folds], cv: Any, dataset: Dataset)
     folds = read(cv, dataset)
     if not is_numbered(cv) or dataset.groups is not None:
         return folds
-    # The classes go by their first rows, so that their names change nothing.
-    _, first_rows, codes = np.unique(dataset.codes, return_index=True, return_inverse=True)
+    # The classes go by their first rows, and rows without weight last, so that neither the
+    # classes' names nor such rows change anything.
+    is_idle = dataset.weights == 0 if len(dataset.weights) else np.zeros(folds.n, bool)
+    strata = dataset.codes + len(dataset.classes) * is_idle
+    _, first_rows, strata = np.unique(strata, return_index=True, return_inverse=True)
+    order = np.lexsort([first_rows[strata], is_idle])
     fold_of_row = np.empty(folds.n, np.int32)
-    fold_of_row[np.argsort(first_rows[codes], kind="stable")] = np.arange(folds.n) % len(folds)
+    fold_of_row[order] = np.arange(folds.n) % len(folds)
     return Folds(folds.n, *group_by_code(fold_of_row, len(folds)))
 
 
