@@ -23,6 +23,8 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_info
 
 import fastfisher as ff
+from fastfisher.kernels.discriminant.policy import Size
+from fastfisher.kernels.jit import kernel
 from fastfisher.parallel import thread_count
 
 from .recipes import blobs
@@ -146,6 +148,41 @@ def test_ctrl_c_ends_a_long_call_and_leaves_the_model_usable():
         assert process.stdout.readline() == "stopped\n"
         assert time.monotonic() - sent < 1
     assert output(process) == "(300,) (300, 3)\n"
+
+
+@posix_only
+def test_ctrl_c_is_a_keyboard_interrupt_wherever_it_lands():
+    code = """
+        import signal
+        X, y = rows(200, 60)
+        classes = np.arange(200) % 3
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for call in [
+            lambda model=ff.LDA().fit(X, y): model.predict(X),
+            lambda: ff.LDA().fit(X, y),
+            lambda: ff.LogisticRegression().fit(X, classes),
+        ]:
+            call()
+            for delay in rng.uniform(1e-4, 2e-3, 100):
+                try:
+                    signal.setitimer(signal.ITIMER_REAL, delay)
+                    while signal.getitimer(signal.ITIMER_REAL)[0]:
+                        call()
+                    for _ in range(99):  # By when a signal on its way has arrived.
+                        call()
+                except KeyboardInterrupt:
+                    pass
+        print("survived")
+    """
+    assert output(start(code)) == "survived\n"
+
+
+def test_a_kernel_may_not_return_a_named_tuple():
+    def sizes() -> Size:
+        raise NotImplementedError
+
+    with pytest.raises(TypeError, match="plain tuple"):
+        kernel(sizes)
 
 
 def test_thread_limits_nest_and_belong_to_the_calling_thread(monkeypatch):

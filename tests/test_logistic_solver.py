@@ -209,15 +209,3 @@ def test_dask(most, most_passes, n_classes, monkeypatch):
     assert len(passes) <= most_passes
     assert_proven(rows, found, X, y, weights, 1.0)
     assert_allclose(found.objective, solve(in_memory(X, y, weights), 1, TOL, None).objective, TOL)
-
-
-@pytest.mark.parametrize(
-    ("cause", "raised"), [(KeyboardInterrupt, KeyboardInterrupt), (MemoryError, SystemError)]
-)
-def test_an_interrupt_that_numba_wraps_is_unwrapped(cause, raised, monkeypatch):
-    def interrupted(*_):
-        raise SystemError("returned a result with an exception set") from cause()
-
-    monkeypatch.setattr("fastfisher.kernels.logistic.binary.evaluate", interrupted)
-    with pytest.raises(raised):
-        solve(in_memory(*table(30, 2, 2)), 1.0, TOL, None)

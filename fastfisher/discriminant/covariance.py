@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from ..kernels.discriminant.policy import Size, choose_shrinkage
-from ..kernels.discriminant.solve import Factorization, column_scales, factor_scatter
+from ..kernels.discriminant.solve import Factorization, Scaling, column_scales, factor_scatter
 from ..kernels.jit import Array
 from ..parallel import interruptible
 from ..statistics.scatter import Factor, Full, Scatter
@@ -28,7 +28,7 @@ class Covariance:
     def __init__(self, scatter: Scatter, size: Size, means: Array, counts: Array) -> None:
         self.scatter, self.size, self.means, self.counts = scatter, size, means, counts
         self.dof, self.divisor = size.dof, size.divisor
-        self.scaling = column_scales(scatter.diagonal(), means, counts)
+        self.scaling = Scaling(*column_scales(scatter.diagonal(), means, counts))
         self.within_scales, self.between_scales, self.n_varying, self.n_deciding = self.scaling
 
     @cached_property
@@ -60,10 +60,11 @@ class Covariance:
         usual: Whitening | None = None
         if isinstance(self.scatter, Full):
             if factorization is None or not factorization.ok:
-                factorization = interruptible(
+                fields = interruptible(
                     partial(factor_scatter, self.scatter.values, self.scaling, self.size, setting),
                     len(self.scales) ** 3 / 200,
                 )
+                factorization = Factorization(*fields)
             if factorization.ok:
                 usual = Cholesky(
                     factorization.U, self.scales, factorization.shrinkage, self.n_varying

@@ -10,7 +10,7 @@ from ..inputs.matrix import Matrix
 from ..inputs.training import require_learnable
 from ..kernels.blocks import as_block, new_vectors
 from ..kernels.discriminant.policy import AUTO, pooled_size
-from ..kernels.discriminant.solve import PooledFit, evidence_offsets, solve_pooled
+from ..kernels.discriminant.solve import PooledFit, as_pooled_fit, evidence_offsets, solve_pooled
 from ..kernels.discriminant.temperature import choose_temperature, effective_dimension
 from ..kernels.jit import Array
 from ..kernels.prediction.scores import shared_distances
@@ -43,7 +43,8 @@ def _solve(covariance: Covariance, priors: Array, setting: float) -> PooledFit:
     matrix = scatter.values if centred is None else covariance.gram
     problem = covariance.scaling, covariance.size, setting, covariance.means, covariance.counts
     nanoseconds = scatter.values.size * (len(scatter.values) / 200 + len(priors) / 10)
-    return interruptible(partial(solve_pooled, matrix, centred, *problem, priors), nanoseconds)
+    solve = partial(solve_pooled, matrix, centred, *problem, priors)
+    return as_pooled_fit(interruptible(solve, nanoseconds))
 
 
 def too_few_rows(stats: ClassStats, covariance: Covariance, rank: int) -> bool:

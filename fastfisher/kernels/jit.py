@@ -5,9 +5,9 @@ import hashlib
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, get_args
 
 import numba
 from numba.core import event
@@ -50,13 +50,44 @@ def strict_kernel(function: Function) -> Function:
 
 
 def _dispatcher(function: Function, options: dict[str, Any]) -> Function:
+    result, name = function.__annotations__.get("return"), function.__qualname__
+    if hasattr(result, "_fields"):
+        # A Ctrl-C that lands while Numba builds one crashes the interpreter.
+        raise TypeError(f"The kernel {name} must return a plain tuple, not a named one.")
     function.__qualname__ += f"_{_STAMP}"
     try:
         dispatcher = numba.njit(function, cache=True, nogil=True, **options)
     except RuntimeError:  # No folder is writable, so each process compiles for itself.
         dispatcher = numba.njit(function, nogil=True, **options)
     _kernels.add(dispatcher)
-    return cast(Function, dispatcher)
+    if Array not in get_args(result):
+        return cast(Function, dispatcher)
+    guarded = _passing_on_interrupts(function, dispatcher)
+    guarded.__qualname__ = name  # By which it is pickled.
+    return guarded
+
+
+def _passing_on_interrupts(function: Function, dispatcher: Any) -> Function:
+    """Numba runs Python code to hand back an array, so a waiting Ctrl-C is raised there. Inside a
+    tuple it goes unchecked, and comes out as the cause of one or more SystemErrors."""
+
+    @wraps(function)
+    def call(*args: Any) -> Any:
+        try:
+            return dispatcher(*args)
+        except SystemError as error:
+            cause = error.__cause__
+            while isinstance(cause, SystemError):
+                cause = cause.__cause__
+            if cause is None:
+                raise
+            raise cause from None
+
+    @overload(call, strict=False, jit_options=_INLINED)
+    def from_kernels(*args: Any) -> Any:
+        return lambda *args: dispatcher(*args)
+
+    return cast(Function, call)
 
 
 def helper(function: Function) -> Function:

@@ -22,7 +22,7 @@ from .fold_moments import (
     wide_moments,
 )
 from .policy import Size, class_priors, sample_size
-from .solve import PooledFit, column_scales, evidence_offsets, solve_pooled
+from .solve import PooledFit, Scaling, as_pooled_fit, column_scales, evidence_offsets, solve_pooled
 from .temperature import choose_temperature, effective_dimension
 
 
@@ -148,16 +148,17 @@ def fit_pooled(totals: Sums, fold: Fold, options: Options, out: PooledFits) -> b
         out.counts[f, k] = counts[k]
     out.dof[f] = size.dof
 
-    scaling = column_scales(diagonal, means, counts)
+    scaling = Scaling(*column_scales(diagonal, means, counts))
     p = scaling.n_varying
     gram = (
         row_products(scatter, np.arange(n), np.zeros(d), scaling.within, 0, d) if wide else scatter
     )
     for c, setting in enumerate(options.shrinkages):
         if wide:
-            fit = solve_pooled(gram, scatter, scaling, size, setting, means, counts, priors[0])
+            found = solve_pooled(gram, scatter, scaling, size, setting, means, counts, priors[0])
         else:
-            fit = solve_pooled(scatter, None, scaling, size, setting, means, counts, priors[0])
+            found = solve_pooled(scatter, None, scaling, size, setting, means, counts, priors[0])
+        fit = as_pooled_fit(found)
         is_shrunk = fit.factorization.shrinkage > 0
         if not fit.factorization.ok:
             if wide or is_shrunk or scaling.n_deciding or p > size.dof:

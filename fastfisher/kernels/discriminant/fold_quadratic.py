@@ -10,7 +10,7 @@ from ..resampling.loop import Fold, PackedViews, Sample, batched_loop, training_
 from ..statistics.merging import first_out_of_range
 from .fold_moments import Options, sample_moments, scatter_diagonal, size_of
 from .policy import class_size, pooling_weights
-from .solve import column_scales, factor_scatter, log_determinant, substitute
+from .solve import Scaling, column_scales, factor_scatter, log_determinant, substitute
 
 
 class QuadraticFits(NamedTuple):
@@ -71,7 +71,7 @@ def fit_quadratic(shared: int, fold: Fold, options: Options, out: QuadraticFits)
             scale_row(own.scatter, j, own_weight, d)
             add_row(own.scatter, j, pooled_weight, pooled.scatter, j, j, d)
         diagonal = scatter_diagonal(own.scatter, d, False)
-        scaling = column_scales(diagonal, own.means, own.counts)
+        scaling = Scaling(*column_scales(diagonal, own.means, own.counts))
         U, _, _, _, ok = factor_scatter(own.scatter, scaling, size, options.shrinkages[0])
         if scaling.n_varying < d or not ok or first_out_of_range(diagonal, own.means) >= 0:
             return False

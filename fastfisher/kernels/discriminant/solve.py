@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..blocks import add_row, new_block
-from ..jit import Array, helper, kernel
+from ..jit import Array, helper, inlined, kernel
 from ..triangular import cholesky, inverse_size, substitute_back, substitute_forward
 from .policy import Size, choose_shrinkage
 
@@ -54,8 +54,8 @@ class PooledFit(NamedTuple):
 
 
 @kernel
-def column_scales(diagonal: Array, means: Array, counts: Array) -> Scaling:
-    """From the scatter's diagonal, and the classes' means and weights."""
+def column_scales(diagonal: Array, means: Array, counts: Array) -> tuple[Array, Array, int, int]:
+    """The fields of `Scaling`, from the scatter's diagonal, and the classes' means and weights."""
     d = len(diagonal)
     within, between, n_varying, n_deciding = np.zeros(d), np.zeros(d), 0, 0
     for j in range(d):
@@ -70,7 +70,7 @@ def column_scales(diagonal: Array, means: Array, counts: Array) -> Scaling:
         elif high - low > 16 * _ROUNDING * max(-low, high):
             between[j] = 1.0 / (high - low)
             n_deciding += 1
-    return Scaling(within, between, n_varying, n_deciding)
+    return within, between, n_varying, n_deciding
 
 
 @helper
@@ -108,9 +108,11 @@ def factorize(matrix: Array, scales: Array, p: int, size: Size, setting: float) 
 
 
 @kernel
-def factor_scatter(scatter: Array, scaling: Scaling, size: Size, setting: float) -> Factorization:
-    """`factorize` for one d × d scatter."""
-    return factorize(scatter, scaling.within, scaling.n_varying, size, setting)
+def factor_scatter(
+    scatter: Array, scaling: Scaling, size: Size, setting: float
+) -> tuple[Array, int, int, float, bool]:
+    """The fields of what `factorize` gives for one d × d scatter."""
+    return factorize(scatter, scaling.within, scaling.n_varying, size, setting)[:]
 
 
 @kernel
@@ -207,8 +209,9 @@ def solve_pooled(
     means: Array,
     counts: Array,
     priors: Array,
-) -> PooledFit:
-    """The linear discriminant, unless a direction lacks variance, which needs eigenvalues.
+) -> tuple[tuple, Array, Array, Array]:
+    """The linear discriminant, for `as_pooled_fit`, unless a direction lacks variance, which needs
+    eigenvalues.
 
     `matrix` is the pooled scatter. For wide data it is the Gram matrix of centred * scales, where
     `centred` (n × d) is the rows less their class means.
@@ -234,7 +237,13 @@ def solve_pooled(
         for k in range(width):
             for j in range(d):
                 coef[k, j] = B[k, j] * scales[j] * size.divisor
-    return PooledFit(factorization, centre, gaps, coef)
+    return factorization[:], centre, gaps, coef
+
+
+@inlined
+def as_pooled_fit(fields: tuple) -> PooledFit:
+    factorization, centre, gaps, coef = fields
+    return PooledFit(Factorization(*factorization), centre, gaps, coef)
 
 
 @kernel

@@ -9,7 +9,7 @@ problem, to make w equal Σ q·trial·x̃, is piecewise quadratic. Once it is ne
 trial values and σ grows. A row is free when its trial value is strictly between the bounds.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -316,6 +316,14 @@ def newton(
 
 
 # For large problems Python runs that loop, so that threads can share the direction's work.
-assess_kernel = kernel(assess)
 find_drops_kernel = kernel(find_drops)
-advance_kernel = kernel(advance)
+
+
+@kernel
+def assess_kernel(*arguments: Any) -> tuple:
+    return assess(*arguments)[:]
+
+
+@kernel
+def advance_kernel(*arguments: Any) -> tuple:
+    return advance(*arguments)[:]

@@ -50,18 +50,9 @@ def solve(
     """
     problem = _Problem(rows, C, tol, _MOST_STEPS if max_iter is None else max_iter)
     W = None if start is None else problem.weights_of(start)
-    try:
-        if isinstance(rows, WeightedRows):
-            return problem.solution(rows.sum_blocks(partial(problem.in_memory, W)))
-        return problem.solution(problem.remotely(W))
-    except SystemError as error:
-        # Numba wraps a Ctrl-C that lands while a kernel hands back a tuple with arrays in it.
-        cause = error.__cause__
-        while isinstance(cause, SystemError):
-            cause = cause.__cause__
-        if isinstance(cause, KeyboardInterrupt):
-            raise cause from None
-        raise
+    if isinstance(rows, WeightedRows):
+        return problem.solution(rows.sum_blocks(partial(problem.in_memory, W)))
+    return problem.solution(problem.remotely(W))
 
 
 class _Problem:

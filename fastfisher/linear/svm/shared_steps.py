@@ -11,8 +11,10 @@ from ...kernels.linear.panels import conjugate_gradient_step
 from ...kernels.linear.rows import DenseRows, Rows
 from ...kernels.svm.certificate import RowState
 from ...kernels.svm.newton import (
+    Assessment,
     Lagrangian,
     NewtonGoal,
+    Progress,
     advance_kernel,
     assess_kernel,
     begin,
@@ -59,7 +61,9 @@ def newton_on_threads(
 
     well_conditioned = True
     while True:
-        found = assess_kernel(rows, index, state, V, lagrangian, goal, work, progress, found)
+        found = Assessment(
+            *assess_kernel(rows, index, state, V, lagrangian, goal, work, progress, found)
+        )
         if found.finished:
             return found.overlap, progress.steps, progress.sigma
         if allowance is None:
@@ -75,6 +79,6 @@ def newton_on_threads(
             if allowance.is_spent:
                 goal = goal._replace(max_steps=0)
         run_all(find_drops, spans)
-        progress = advance_kernel(
-            state, V, rows.d, lagrangian, work, progress, found, well_conditioned
+        progress = Progress(
+            *advance_kernel(state, V, rows.d, lagrangian, work, progress, found, well_conditioned)
         )
