@@ -152,6 +152,8 @@ def test_a_huge_column_that_drowns_the_best_is_named(loss, n_classes):
         assert not SparseClassifier(loss, standardize=False).fit(frame, y).support_[:3].any()
     with pytest.warns(UserWarning, match=message):
         SparseClassifier(loss, n_features=2, standardize=False).fit(frame, y)
+    with pytest.warns(UserWarning, match=message):
+        sparse_path(frame, y, loss, standardize=False)
     with pytest.warns(UserWarning, match="standardize=True") as caught:
         ff.evaluate(SparseClassifier(loss, standardize=False, cv=2), frame, y, cv=2)
     assert len(caught) == 1

@@ -13,6 +13,7 @@ from ...kernels.jit import Array
 from ...tables import Printable, Table
 from ..cautions import warn
 from ..weighted_rows import WeightedRows
+from .cautions import drowned_column
 from .fisher import FisherSolver, suits
 from .solver import LOSSES, PathPoint, PathSolver
 
@@ -170,5 +171,7 @@ def sparse_path(
     solver = path_solver(rows, loss, l1_ratio, tol)
     grid = alpha_grid(solver.largest_alpha, wanted) if isinstance(wanted, int) else wanted
     points = [solver.solve(alpha) for alpha in grid.tolist()]
-    warn(unproven_points(points, tol), stacklevel=2)
+    spans_grid = isinstance(wanted, int) and wanted > 1
+    cautions = drowned_column(rows, points[-1].features) if spans_grid else []
+    warn([*cautions, *unproven_points(points, tol)], stacklevel=2)
     return SparsePath(points, rows.design.matrix.d)
