@@ -1,11 +1,14 @@
-"""Logistic regression at C = 1 beside its peers, each at its defaults.
+"""Logistic regression at C = 1 beside its peers, each stopped as soon as it is near the optimum.
 
 Beside each time stands how far that answer's objective is above the lower bound that our fit
-proves. LIBLINEAR and Snap ML penalise the intercept, which is part of their distance.
+proves. A peer is given the fewest iterations that bring it within 0.1%, which are found beforehand
+and which no user would know. One that is far behind is given up on, and its ratio is a lower bound.
 """
 
+import time
 from collections import defaultdict
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,69 +18,78 @@ from sklearn.linear_model import LogisticRegression
 import fastfisher as ff
 
 from .data import blobs, standardized
+from .runner import duration, figure, measure, peak_memory
 
 NEAR = 1e-3  # Of the optimum.
 DENSE = ["singh_prostate", "spam", "covtype_100k", "fashion_mnist"]
-DEFAULT = "scikit-learn"
+DEFAULT = "scikit-learn's default"
 MOST_FOR_HESSIAN = 1000  # Unknowns, for the peers that form it.
+NEVER = 1e-12  # A tolerance that leaves the stop to the count of iterations.
+BUDGET = 0.25  # Seconds of repeats.
 
 
 def planes(model):
     return np.atleast_2d(model.coef_), np.ravel(model.intercept_)
 
 
-def scikit_learn(X, y, threads, **settings):
-    return lambda: planes(LogisticRegression(**settings).fit(X, y))
+def scikit_learn(solver, X, y, threads):
+    return lambda steps: planes(
+        LogisticRegression(solver=solver, tol=NEVER, max_iter=steps).fit(X, y)
+    )
 
 
-def liblinear(X, y, threads):
+def liblinear(options, X, y, threads):
     from liblinear import liblinearutil
 
     problem = liblinearutil.problem(y, sparse.csr_matrix(X), bias=1)  # Not timed.
 
-    def fit():
-        model = liblinearutil.train(problem, f"-s 0 -c 1 -B 1 -m {threads} -q")
+    def fit(steps):  # It has no limit on iterations, so the tolerance stands in for one.
+        model = liblinearutil.train(problem, f"{options(threads)} -c 1 -B 1 -e {steps**-3.0:f} -q")
         w = np.ctypeslib.as_array(model.w, (X.shape[1] + 1,)) * (2 * model.get_labels()[0] - 1)
         return w[None, :-1], w[-1:]
 
-    return fit
+    return lambda steps: fit(min(steps, 100))
 
 
-def snap_ml(X, y, threads):
+def snap_ml(dual, X, y, threads):
     import snapml
 
-    return lambda: planes(snapml.LogisticRegression(fit_intercept=True, n_jobs=threads).fit(X, y))
+    settings = {"fit_intercept": True, "dual": dual, "n_jobs": threads, "tol": NEVER}
+    return lambda steps: planes(snapml.LogisticRegression(max_iter=steps, **settings).fit(X, y))
 
 
 def glum(X, y, threads):
     from glum import GeneralizedLinearRegressor
 
-    settings = {"family": "binomial", "alpha": 1 / len(y), "l1_ratio": 0}
-    return lambda: planes(GeneralizedLinearRegressor(**settings).fit(X, y))
+    settings = {"family": "binomial", "alpha": 1 / len(y), "l1_ratio": 0, "gradient_tol": NEVER}
+    return lambda steps: planes(GeneralizedLinearRegressor(max_iter=steps, **settings).fit(X, y))
 
 
 def cyanure(X, y, threads):
     from cyanure import estimators
 
-    def fit():
-        model = estimators.LogisticRegression(lambda_1=1 / len(y), n_threads=threads).fit(X, y)
+    settings = {"lambda_1": 1 / len(y), "n_threads": threads, "tol": NEVER, "verbose": False}
+
+    def fit(steps):
+        model = estimators.LogisticRegression(max_iter=steps, **settings).fit(X, y)
         return np.reshape(model.coef_, (X.shape[1], -1)).T, np.ravel(model.intercept_)
 
     return fit
 
 
 def peers_for(X, n_classes):
-    peers = {DEFAULT: scikit_learn, "cyanure": cyanure}
+    """The likeliest to win come first, since the fastest so far limits the others' time."""
+    peers = {}
     is_narrow = X.shape[1] * (n_classes if n_classes > 2 else 1) <= MOST_FOR_HESSIAN
     if is_narrow:
-        peers["newton-cholesky"] = partial(scikit_learn, solver="newton-cholesky")
-    else:
-        peers["newton-cg"] = partial(scikit_learn, solver="newton-cg")
+        peers["newton-cholesky"] = partial(scikit_learn, "newton-cholesky")
     if n_classes == 2:
-        peers |= {"LIBLINEAR": liblinear, "Snap ML": snap_ml} | (
-            {"glum": glum} if is_narrow else {}
-        )
-    return peers
+        peers["LIBLINEAR"] = partial(liblinear, lambda threads: f"-s 0 -R -m {threads}")
+        peers["Snap ML"] = partial(snap_ml, False)
+        peers["Snap ML's dual"] = partial(snap_ml, True)
+        peers |= {"glum": glum} if is_narrow else {}
+    peers["newton-cg"] = partial(scikit_learn, "newton-cg")
+    return peers | {"L-BFGS": partial(scikit_learn, "lbfgs"), "cyanure": cyanure}
 
 
 def objective(X, y, coef, intercept):
@@ -88,19 +100,72 @@ def objective(X, y, coef, intercept):
     return np.square(coef).sum() / 2 + losses.sum()
 
 
-def compare(bench, name, X, y, ours, peers):
-    """Each peer's time over ours, and its distance from the optimum."""
-    model, distances = ours(), []
+class Result(NamedTuple):
+    seconds: float
+    distance: float  # From the optimum, as a share of it.
+
+    def __str__(self):
+        return f"{duration(self.seconds)} (+{100 * max(self.distance, 0):.2g}%)"
+
+
+def timed(call, distance):
+    seconds, answer = measure(call, budget=BUDGET)
+    return Result(seconds, distance(answer))
+
+
+def at_its_best(fit, distance, limit):
+    """fit(steps) with the fewest steps that come near, or the last try if that takes too long."""
+
+    def attempt(steps):
+        start = time.perf_counter()
+        answer = fit(steps)
+        return Result(time.perf_counter() - start, distance(answer))
+
+    attempt(1)  # The first call may load code.
+    too_few, steps, deadline = 0, 1, time.perf_counter() + 3 * limit
+    while not (best := attempt(steps)).distance <= NEAR:
+        if best.seconds > limit or time.perf_counter() > deadline or steps > 10**5:
+            return best
+        too_few, steps = steps, int(np.ceil(steps * min(2, 1.2 * limit / best.seconds)))
+    while steps - too_few > max(1, steps // 8):
+        middle = (too_few + steps) // 2
+        if (result := attempt(middle)).distance <= NEAR:
+            steps, best = middle, result
+        else:
+            too_few = middle
+    return best if best.seconds > 1 else min(best, timed(partial(fit, steps), distance))
+
+
+def compare(bench, name, X, y, ours, tuned, untuned):
+    """Each peer's time over ours. `tuned` take a count of steps, and `untuned` run as they are."""
+    model = ours()
     bound = float(np.squeeze(model.objective_ * (1 - model.duality_gap_)))
 
     def distance(answer):
-        distances.append(objective(X, y, *answer) / bound - 1)
-        assert distances[-1] >= -1e-9, "an answer beats our proven bound"
-        return f"+{100 * max(distances[-1], 0):.2g}%"
+        share = objective(X, y, *answer) / bound - 1
+        assert not share < -1e-9, "an answer beats our proven bound"
+        return share
 
-    ratios = bench.compare(name, lambda: planes(ours()), peers, note=distance, budget=0.3)
-    assert distances[-1] <= 1.001e-6, "our own answer is not within its tolerance"
-    return ratios, dict(zip(ratios, distances, strict=False))
+    mine = timed(lambda: planes(ours()), distance)
+    assert mine.distance <= 1.001e-6, "our own answer is not within its tolerance"
+    memory, results, cells = peak_memory(ours), {}, []
+    limit = min(max(10 * mine.seconds, 0.2), 6.0)
+    for peer, call in ({} if bench.no_peers else tuned | untuned).items():
+        if peer in untuned:
+            result = timed(call, distance)
+        else:
+            result = at_its_best(call(X, y, bench.threads), distance, limit)
+        gave_up = peer in tuned and not result.distance <= NEAR
+        if peer in tuned and not gave_up:
+            limit = min(limit, 1.2 * result.seconds)
+        ratio = result.seconds / mine.seconds
+        results[peer] = ratio, gave_up
+        verdict = "given up" if gave_up else f"**{figure(ratio)}×**"
+        cells.append(f"{peer} {result}, {verdict}")
+    if not bench.started:
+        bench.header("work", "fastfisher", "extra memory", "others: time, and its ratio to ours")
+    bench.row(name, mine, f"{memory / 1e6:,.1f} MB", "; ".join(cells))
+    return results
 
 
 def race(bench, title, problems):
@@ -110,13 +175,12 @@ def race(bench, title, problems):
             continue
         X, y = make()
         X = prepare(X)
-        peers = {} if bench.no_peers else peers_for(X, y.max() + 1)
-        calls = {peer: make_call(X, y, bench.threads) for peer, make_call in peers.items()}
         ours = partial(ff.LogisticRegression(1.0).fit, X, y)
-        ratios, distances = compare(bench, name, X, y, ours, calls)
-        near = [ratio for peer, ratio in ratios.items() if distances[peer] <= NEAR]
-        summary["the fastest peer within 0.1%"] += [min(near)] if near else []
-        summary["scikit-learn's default"] += [ratios[DEFAULT]] if ratios else []
+        default = {DEFAULT: lambda X=X, y=y: planes(LogisticRegression().fit(X, y))}
+        if results := compare(bench, name, X, y, ours, peers_for(X, y.max() + 1), default):
+            summary[DEFAULT].append(results.pop(DEFAULT)[0])
+            near = [ratio for ratio, gave_up in results.values() if not gave_up]
+            summary["the fastest peer within 0.1%"].append(min(near or [min(results.values())[0]]))
     for peer, ratios in summary.items():
         bench.summarize(f"{title}, against {peer}", ratios)
 
@@ -156,7 +220,7 @@ def on_dask(bench):
 
     peers = {"dask-ml": dask_ml, "dask-ml's L-BFGS": partial(dask_ml, solver="lbfgs")}
     with dask.config.set(scheduler="threads", num_workers=bench.threads):
-        compare(bench, name, X, y, partial(ff.LogisticRegression(1.0).fit, *lazy), peers)
+        compare(bench, name, X, y, partial(ff.LogisticRegression(1.0).fit, *lazy), {}, peers)
 
 
 def run(bench):

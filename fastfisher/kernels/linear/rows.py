@@ -203,16 +203,14 @@ def _sparse_fetch(rows: SparseRows, soon: int, later: int) -> None:
         prefetch(values, at + 8, 0)
 
 
-def _by_format(
-    dense: Callable[..., Result], sparse: Callable[..., Result]
-) -> Callable[..., Result]:
+def by_format(dense: Callable[..., Result], sparse: Callable[..., Result]) -> Callable[..., Result]:
     """One helper for both kinds of `Rows`, chosen when a kernel is compiled."""
     return by_type(lambda rows_type: rows_type.instance_class is DenseRows, dense, sparse)
 
 
-dot = _by_format(_dense_dot, _sparse_dot)
-add = _by_format(_dense_add, _sparse_add)
-squared_norm = _by_format(_dense_squared_norm, _sparse_squared_norm)
-add_squares = _by_format(_dense_add_squares, _sparse_add_squares)
-add_outer = _by_format(_dense_add_outer, _sparse_add_outer)
-fetch = _by_format(_dense_fetch, _sparse_fetch)
+dot = by_format(_dense_dot, _sparse_dot)
+add = by_format(_dense_add, _sparse_add)
+squared_norm = by_format(_dense_squared_norm, _sparse_squared_norm)
+add_squares = by_format(_dense_add_squares, _sparse_add_squares)
+add_outer = by_format(_dense_add_outer, _sparse_add_outer)
+fetch = by_format(_dense_fetch, _sparse_fetch)

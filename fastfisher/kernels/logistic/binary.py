@@ -7,19 +7,37 @@ import numpy as np
 
 from ..blocks import new_vectors
 from ..jit import Array, helper, kernel
+from ..linear.batches import GROUP, add_all, dots
 from ..linear.losses import logistic
-from ..linear.rows import Rows, add, dot
+from ..linear.rows import DenseRows, Rows, SparseRows, by_format
 
 LARGEST_MOVE = 0.5  # Of one class's score against another's, in a step that gives a dual point.
-_GIVEN, _SUM = 0, 1
+
+
+def _padded(rows: DenseRows, V: Array) -> Array:
+    vector = new_vectors(1, len(V))
+    for j in range(len(V)):
+        vector[0, j] = V[j, 0]
+    return vector
+
+
+def _in_place(rows: SparseRows, V: Array) -> Array:
+    return V.reshape((1, len(V)))
+
+
+_as_vector = by_format(_padded, _in_place)
 
 
 @helper
-def _vectors(V: Array) -> Array:
-    vectors = new_vectors(2, len(V))
-    for j in range(len(V)):
-        vectors[_GIVEN, j] = V[j, 0]
-    return vectors
+def _vectors(rows: Rows, V: Array) -> tuple[Array, Array]:
+    """V, and zeros for the sum, each as the one row of a block."""
+    return _as_vector(rows, V), new_vectors(1, len(V))
+
+
+@helper
+def _batch_size(d: int) -> int:
+    """The rows are read twice, and should stay in the cache."""
+    return GROUP * (8 if d < 128 else 2 if d < 512 else 1)
 
 
 @kernel
@@ -37,15 +55,16 @@ def evaluate(
     Each row's weighted curvature goes into `curvatures`, shape (m,). It is taken with the
     probabilities moved a share `damping` of the way to the label.
     """
-    vectors = _vectors(W)
-    batch = 32 if rows.d < 256 else 8  # The rows are read twice, and should stay in the cache.
+    given, sums = _vectors(rows, W)
+    batch = _batch_size(rows.d)
     margins, slopes = np.empty(batch), np.ones(batch)
     loss = total_curvature = 0.0
     for start in range(0, len(index), batch):
         count = min(batch, len(index) - start)
+        dots(rows, index, start, start + count, given, 0, margins)
         for i in range(count):
             sign = 2.0 * codes[start + i] - 1.0
-            margins[i] = sign * dot(rows, index[start + i], vectors, _GIVEN)
+            margins[i] *= sign
             slopes[i] = -sign * weights[start + i] if len(weights) else -sign
         for i in range(count):
             row_loss, wrong, curvature = logistic(margins[i])
@@ -55,24 +74,25 @@ def evaluate(
         for i in range(count):
             curvatures[start + i] = margins[i]
             total_curvature += margins[i]
-            add(rows, index[start + i], slopes[i], vectors, _SUM)
-    return loss, vectors[_SUM, : len(W)].reshape(W.shape), np.full((1, 1), total_curvature)
+        add_all(rows, index, start, start + count, slopes, sums, 0)
+    return loss, sums[0, : len(W)].reshape(W.shape), np.full((1, 1), total_curvature)
 
 
 @kernel
 def multiply(rows: Rows, index: Array, curvatures: Array, V: Array) -> tuple[Array, float, int]:
     """H·V and V·H·V for the loss's Hessian, and how many scores V moves by over LARGEST_MOVE."""
-    vectors = _vectors(V)
-    batch = 8 if rows.d < 256 else 2
+    given, sums = _vectors(rows, V)
+    batch = _batch_size(rows.d)
     moves = np.empty(batch)
     quadratic, n_far = 0.0, 0
     for start in range(0, len(index), batch):
         count = min(batch, len(index) - start)
+        dots(rows, index, start, start + count, given, 0, moves)
+        own = curvatures[start : start + count]
         for i in range(count):
-            moves[i] = dot(rows, index[start + i], vectors, _GIVEN)
-        for i in range(count):
-            amount = curvatures[start + i] * moves[i]
+            amount = own[i] * moves[i]
             quadratic += amount * moves[i]
-            n_far += amount != 0 and abs(moves[i]) > LARGEST_MOVE
-            add(rows, index[start + i], amount, vectors, _SUM)
-    return vectors[_SUM, : len(V)].reshape(V.shape), quadratic, n_far
+            n_far += (amount != 0) & (abs(moves[i]) > LARGEST_MOVE)
+            moves[i] = amount
+        add_all(rows, index, start, start + count, moves, sums, 0)
+    return sums[0, : len(V)].reshape(V.shape), quadratic, n_far

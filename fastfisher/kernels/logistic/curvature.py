@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..blocks import add_row, new_block, new_vectors
+from ..blocks import TILE_ROWS, add_row, new_block, new_vectors
 from ..jit import Array, kernel
 from ..linear.direction import LEAST_PIVOT
 from ..linear.rows import Rows, add, add_outer, squared_norm
-from ..triangular import cholesky, substitute_back
+from ..triangular import cholesky, substitute_back, substitute_forward
 
 
 @kernel
@@ -74,11 +74,14 @@ def substitute(U: Array, scales: Array, vectors: Array) -> Array:
     for k in range(count):
         for j in range(size):
             B[k, j] = vectors[k, j] * scales[j]
-    for j in range(size):
-        for k in range(count):
-            value = B[k, j] / U[j, j]
-            add_row(B, k, -value, U, j, j, size)
-            B[k, j] = value
+    if count >= TILE_ROWS:
+        substitute_forward(U, B, count, size)
+    else:  # Row by row, U is read in order.
+        for j in range(size):
+            for k in range(count):
+                value = B[k, j] / U[j, j]
+                add_row(B, k, -value, U, j, j, size)
+                B[k, j] = value
     substitute_back(U, B, count, size)
     solved = np.empty((count, size))
     for k in range(count):

@@ -13,7 +13,7 @@ leave ½‖g‖², which for a column of large units is never small, even at the
 import numpy as np
 
 from ...kernels.jit import Array
-from .objective import Objective, Point, dot
+from .objective import Objective, Point
 from .preconditioners import Factor
 
 _LARGEST_CORRECTION = 0.25  # Of an intercept. With the step's own move, q stays non-negative.
@@ -55,5 +55,5 @@ def duality_gap(
     if not product.is_short or not np.abs(correction).max() <= _LARGEST_CORRECTION:
         return np.inf
     length = np.sqrt(abs(correction @ residual[-1]))
-    norm = np.sqrt(dot(residual[:-1], residual[:-1])) + np.sqrt(objective.C * trace / 2) * length
+    norm = np.sqrt(objective.squared_weights(residual)) + np.sqrt(objective.C * trace / 2) * length
     return norm**2 / 2 + (np.sqrt(product.quadratic) + length) ** 2

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...kernels.jit import Array
 from .certificate import duality_gap
-from .objective import MOST_DAMPING, Objective, Point, dot
+from .objective import MOST_DAMPING, Objective, Point
 from .preconditioners import Columns, Preconditioners
 
 _ROUNDING = 1e-14  # Of an objective.
@@ -57,6 +57,7 @@ def descend(
         reached = _search(objective, point, step, allowed)
         n_idle += point.value - reached.value <= _ROUNDING * point.value
         point = reached
+        del step
         iterations += 1
     return Descent(point.W, point.value, bound, iterations)
 
@@ -78,7 +79,7 @@ def _newton_step(
     precondition = preconditioners.at(point)
     residual = -point.gradient
     direction = precondition(residual)
-    rho = first_rho = dot(residual, direction)
+    rho = first_rho = objective.inner(residual, direction)
     if precondition.is_exact or (precondition.is_close and rho > 300 * allowed):
         return Step(direction, rho, np.zeros(objective.n_scores), 0.0)
     V, decrement = np.zeros_like(direction), 0.0
@@ -88,27 +89,29 @@ def _newton_step(
         product, quadratic, _ = objective.multiply(point, direction)
         preconditioners.products += 1
         product[:-1] += direction[:-1]
-        curvature = quadratic + dot(direction[:-1], direction[:-1])
+        curvature = quadratic + objective.squared_weights(direction)
         if not curvature > 0:
             break
         length = rho / curvature
         product *= length
         residual -= product
         V += np.multiply(direction, length, out=product)
+        del product  # Each of these vectors is as large as the model.
         decrement += length * rho
         preconditioned = precondition(residual)
-        last_rho, rho = rho, dot(residual, preconditioned)
+        last_rho, rho = rho, objective.inner(residual, preconditioned)
         # Far from the optimum a rough step does as well. The last must serve the certificate.
         forcing = min(0.05, max((decrement / point.value) ** 0.5, 0.02 * allowed / decrement))
         if rho <= forcing * first_rho and (
             decrement > allowed
-            or decrement + dot(residual[:-1], residual[:-1]) <= allowed
+            or decrement + objective.squared_weights(residual) <= allowed
             or rho <= (1e-6 if decrement > _ROUNDING * point.value else 1e-24) * first_rho
         ):
             break
         direction *= rho / last_rho
         direction += preconditioned
-    return Step(V, decrement, -residual[-1], dot(residual[:-1], residual[:-1]) / 2)
+        del preconditioned
+    return Step(V, decrement, -residual[-1], objective.squared_weights(residual) / 2)
 
 
 def _search(objective: Objective, point: Point, step: Step, allowed: float) -> Point:
@@ -136,7 +139,7 @@ def _extend(objective: Objective, point: Point, step: Step) -> Point:
     """Go on from a whole step while it is still steep. Where classes are nearly separable the loss
     falls exponentially, and Newton's steps are all too short."""
     length = 1.0
-    while -dot(point.gradient, step.V) * length > _STILL_STEEP * step.decrement:
+    while -objective.inner(point.gradient, step.V) * length > _STILL_STEEP * step.decrement:
         trial = objective.evaluate(point.W + length * step.V, point.damping)
         if not trial.value < point.value:
             break

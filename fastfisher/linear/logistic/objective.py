@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -69,18 +69,32 @@ class Objective(ABC):
     def evaluate(self, W: Array, damping: float) -> Point:
         W = np.ascontiguousarray(W)
         (loss, slopes, pairs), state = self._evaluate(W, damping)
-        gradient = np.multiply(slopes, self.C, order="C")
+        gradient = self._times_C(slopes)
         gradient[:-1] += W[:-1]
         self.balance(gradient)
         if self.n_scores > 1:
             pairs = pairs + pairs.T
             pairs = np.diag(pairs.sum(axis=1)) - pairs
-        value = dot(W[:-1], W[:-1]) / 2 + self.C * loss
+        value = self.squared_weights(W) / 2 + self.C * loss
         return Point(damping, W, value, gradient, self.C * pairs, state)
 
     def multiply(self, point: Point, V: Array) -> Product:
         vector, quadratic, n_far = self._multiply(point, np.ascontiguousarray(V))
-        return Product(np.multiply(vector, self.C, order="C"), self.C * quadratic, n_far == 0)
+        return Product(self._times_C(vector), self.C * quadratic, n_far == 0)
+
+    def _times_C(self, sums: Array) -> Array:
+        return np.multiply(sums, self.C, out=sums if sums.flags.c_contiguous else None, order="C")
+
+    def inner(self, A: Array, B: Array) -> float:
+        return dot(A, B)
+
+    def squared_weights(self, A: Array) -> float:
+        """‖A‖², without the intercepts."""
+        return dot(A[:-1], A[:-1])
+
+    def scores(self, row: Array, A: Array) -> Array:
+        """What A's weights give a row that has no entry for the intercept. Shape (K,)."""
+        return np.einsum("j,jk->k", row, A[:-1])
 
     def balance(self, slopes: Array) -> None:
         """Make slopes sum to zero over the classes, as they do but for rounding, which in a column
@@ -94,6 +108,10 @@ class Objective(ABC):
     @abstractmethod
     def _multiply(self, point: Point, V: Array) -> Sums: ...
 
+
+class ColumnObjective(Objective):
+    """One whose vectors have a weight for each column, so that its Hessian can be formed."""
+
     @abstractmethod
     def hessian(self, point: Point, size: int) -> Array:
         """`BlockLoss.hessian`."""
@@ -103,7 +121,7 @@ class Objective(ABC):
         """`BlockLoss.mean_hessian`."""
 
 
-class LocalObjective(Objective):
+class LocalObjective(ColumnObjective):
     is_remote = False
 
     def __init__(self, block: Block, C: float, n_scores: int, reference: int) -> None:
@@ -125,8 +143,15 @@ class LocalObjective(Objective):
         assert point.state is not None
         return self._loss.mean_hessian(point.state, size)
 
+    def projected(self, point: Point, basis: Array, size: int) -> tuple["LocalObjective", Point]:
+        """About the same Hessian within a basis (d, m) of the weights, from `size` rows."""
+        assert point.state is not None
+        block, state = self._loss.projected(point.state, basis, size)
+        inside = LocalObjective(block, self.C, self.n_scores, self.reference)
+        return inside, replace(point, state=state)
 
-class RemoteObjective(Objective):
+
+class RemoteObjective(ColumnObjective):
     """A pass is dear and keeps nothing, so the Hessian comes with the gradient if it fits."""
 
     is_remote = True

@@ -4,17 +4,19 @@ A block's codes count only the classes that have weight. Weights W have shape (d
 (d + 1, 1) for the two-class loss. Nothing here knows of C or the penalty.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
+from ...inputs.matrix import Matrix
 from ...kernels.blocks import new_block
 from ...kernels.jit import Array
 from ...kernels.linear import panels
 from ...kernels.logistic import binary, curvature, multinomial
-from ...parallel import run_all, run_in_waves, split, thread_count
+from ...parallel import own_threads, run_all, run_in_waves, split, thread_count, threads
 from ..design import Design
 from ..row_source import Block
 
@@ -91,8 +93,26 @@ class BlockLoss:
 
     def mean_hessian(self, state: Array, size: int) -> Array:
         """The mean of the Hessian's K diagonal blocks, shape (d + 1, d + 1)."""
-        impurities = np.maximum(1 - np.einsum("ki,ki->i", state, state), 0)
-        return self._outer_products(self._weighted(impurities / (self.n_scores - 1)), size)
+        return self._outer_products(self._weighted(_impurities(state) / (self.n_scores - 1)), size)
+
+    def projected(self, state: Array, basis: Array, size: int) -> tuple[Block, Array]:
+        """At most `size` rows that stand for all in the Hessian, as coordinates in a basis (d, m);
+        and their state."""
+        impurities = _impurities(state) + 1e-12
+        drawn, weights = curvature.draw(self._weighted(impurities), self._leverages(), size)
+        m = basis.shape[1]
+        coordinates = np.empty((len(drawn), m))
+
+        def project(span: tuple[int, int]) -> None:
+            coordinates[slice(*span)] = self.design.dense(drawn[slice(*span)]) @ basis
+
+        with one_blas_thread():
+            run_all(project, split(len(drawn), 1 + 2**16 // len(basis), 0))
+        spreads = np.sqrt(np.einsum("ij,ij->j", coordinates, coordinates) / len(drawn))
+        intercept = bool(self.design.spreads[-1])
+        design = Design.of(Matrix(coordinates), np.zeros(m), spreads, intercept, False)
+        block = Block(design, self.codes[drawn], weights / impurities[drawn], drawn)
+        return block, state.take(drawn, axis=1)
 
     def _weighted(self, values: Array) -> Array:
         return values * self.weights if len(self.weights) else values
@@ -138,6 +158,18 @@ class BlockLoss:
             return Sums(task(self.spans[0]))
         each = 1 + 2**18 // (self.n_scores * self.design.matrix.d)
         return _add_up(run_in_waves(task, self.spans, each))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS's sums would depend on its threads, which would then spin beside ours."""
+    own = thread_count()
+    with threads(1), own_threads(own):
+        yield
+
+
+def _impurities(probabilities: Array) -> Array:
+    return np.maximum(1 - np.einsum("ki,ki->i", probabilities, probabilities), 0)
 
 
 def combine_rows(design: Design, amounts: Array) -> Array:

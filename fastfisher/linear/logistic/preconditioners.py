@@ -3,16 +3,20 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import qr
 
 from ...kernels.blocks import new_block
 from ...kernels.jit import Array
 from ...kernels.linear.direction import MOST_RIDGE, next_ridge
 from ...kernels.logistic import curvature
-from .objective import MOST_FOR_MATRIX, Objective, Point
+from .objective import MOST_FOR_MATRIX, ColumnObjective, LocalObjective, Objective, Point
+from .passes import one_blas_thread
 
 _ROWS_PER_COLUMN = 8  # In a sampled Hessian, which then gains about a digit for each product.
 _CLOSE_ROWS = 16  # A column, in a sampled Hessian whose own step is worth taking.
 _ALWAYS_ALLOWED = 2**22  # Cells of matrices, whatever the size of X.
+_LEADING_UNKNOWNS = 900  # In the Hessian of the leading directions, over all classes.
+_LEAST_LEADING = 8  # Directions.
 
 
 class Columns(NamedTuple):
@@ -58,14 +62,14 @@ class Diagonal:
         share = 1.0 if objective.n > objective.width else 0.01
         self.factors = 1 / (1 + share * curvatures.mean() * columns.variances)[:, None]
         self.intercept_factors = objective.has_intercept / curvatures
-        self.means = columns.means
+        self.means, self.scores = columns.means, objective.scores
 
     def __call__(self, R: Array) -> Array:
         Z = np.empty_like(R)
         np.multiply(self.means[:, None], R[-1], out=Z[:-1])
         np.subtract(R[:-1], Z[:-1], out=Z[:-1])
         Z[:-1] *= self.factors
-        Z[-1] = R[-1] * self.intercept_factors - np.einsum("j,jk->k", self.means, Z[:-1])
+        Z[-1] = R[-1] * self.intercept_factors - self.scores(self.means, Z)
         zero_sum(Z[-1:])
         return Z
 
@@ -76,7 +80,7 @@ class Whole:
     If it `is_exact`, its step is Newton's. If it `is_close`, its step does for all but the last.
     """
 
-    def __init__(self, objective: Objective, point: Point, size: int) -> None:
+    def __init__(self, objective: ColumnObjective, point: Point, size: int) -> None:
         H = objective.hessian(point, size)
         H *= objective.C
         n_scores, width = objective.n_scores, objective.width
@@ -102,8 +106,9 @@ class Shared:
 
     is_exact = is_close = False
 
-    def __init__(self, objective: Objective, point: Point, size: int) -> None:
+    def __init__(self, objective: ColumnObjective, point: Point, size: int, n_leading: int) -> None:
         H = objective.C * objective.mean_hessian(point, size)
+        self.leading = _leading_directions(H[:-1, :-1], n_leading) if n_leading else None
         H[np.diag_indices(len(H) - 1)] += 1
         self.factor = Factor(H)
 
@@ -111,24 +116,67 @@ class Shared:
         return zero_sum(np.ascontiguousarray(self.factor.solve(R.T).T))
 
 
-Preconditioner = Diagonal | Whole | Shared
+def _leading_directions(H: Array, count: int) -> Array:
+    """An orthonormal basis (d, count) near H's leading eigenvectors, from its upper triangle."""
+    H = np.triu(H)
+    H += np.triu(H, 1).T
+    basis = H[:, np.argsort(-H.diagonal(), kind="stable")[:count]]
+    with one_blas_thread():
+        basis = qr(basis, mode="economic", check_finite=False)[0]
+        return qr(H @ basis, mode="economic", check_finite=False)[0]
+
+
+class TwoLevel:
+    """A `Shared` matrix, plus the whole Hessian along its leading directions.
+
+    Classes that lie well apart have little curvature between them, which one matrix for all
+    overstates. That matters where the rows vary most. Elsewhere the penalty hides it.
+    """
+
+    is_exact = is_close = False
+
+    def __init__(self, objective: LocalObjective, point: Point, shared: Shared) -> None:
+        assert shared.leading is not None
+        self.shared, self.basis = shared, shared.leading
+        width = self.basis.shape[1] + 1
+        size = _ROWS_PER_COLUMN * width
+        self.whole = Whole(*objective.projected(point, self.basis, size * objective.n_scores), size)
+
+    def __call__(self, R: Array) -> Array:
+        Z = self.shared(R)
+        with one_blas_thread():
+            inside = self.whole(np.vstack([self.basis.T @ R[:-1], R[-1]]))
+            Z[:-1] += self.basis @ inside[:-1]
+        Z[-1] += inside[-1]
+        return Z
+
+
+Preconditioner = Diagonal | Whole | Shared | TwoLevel
+
+
+def _row_time(cells: float, sparse: bool) -> float:
+    """The nanoseconds for which a row adds to a matrix."""
+    return 20 + cells**2 / (2 if sparse else 60)
 
 
 class Preconditioners:
     """Gives each step its preconditioner. A matrix is made anew once the products taken since the
-    last one have cost about as much."""
+    last one have cost about as much. Costs are counted in products."""
 
     def __init__(self, objective: Objective, columns: Columns) -> None:
         self.objective, self.columns = objective, columns
         self.current: Preconditioner | None = None
-        self.products = 0
+        self.products = self.n_leading = 0
+        self.kind: type[Whole | Shared] | None = None
+        if not isinstance(objective, ColumnObjective):
+            return
         n, width, n_scores = objective.n, objective.width, objective.n_scores
         cells, sparse = objective.design.row_cells, objective.design.matrix.sparse
         allowed = np.inf if objective.is_remote else max(_ALWAYS_ALLOWED, n * cells / 2)
         most = min(MOST_FOR_MATRIX, np.sqrt(allowed / 3))
-        self.kind: type[Whole | Shared] | None = None
+        n_pairs = n_scores * (n_scores - 1) / 2
         if objective.n_unknowns <= most:
-            self.kind, side, n_matrices = Whole, objective.n_unknowns, n_scores * (n_scores - 1) / 2
+            self.kind, side, n_matrices = Whole, objective.n_unknowns, n_pairs
         elif width <= most:
             self.kind, side, n_matrices = Shared, width, 1
         else:
@@ -137,29 +185,54 @@ class Preconditioners:
             self.size, self.cost = n, 0.0
             return
         # In nanoseconds, with Python's share.
-        a_row = max(n_matrices, 1) * (20 + cells**2 / (2 if sparse else 60))
+        a_row = max(n_matrices, 1) * _row_time(cells, sparse)
         a_product = 3e4 + n * (3 + cells * (1.0 if sparse else 0.2)) * (1 + n_scores / 3)
         passes = 1 if n_scores == 1 else 2  # What a sample may cost.
         self.size = int(max(_ROWS_PER_COLUMN * width, passes * a_product / a_row))
         if n < 2 * self.size:
             self.size = n
         self.cost = (self.size * a_row + (n + 3e4) * n_matrices + side**3 / 100) / a_product
-        if self.kind is Shared:  # A fresh one is little better than a stale one.
-            self.cost *= 4
+        if self.kind is Whole:
+            return
+        self.cost *= 4  # A fresh shared matrix is little better than a stale one.
+        m = int(min(_LEADING_UNKNOWNS, most) / (n_scores - 1)) - 1
+        if m >= _LEAST_LEADING:
+            self.n_leading, size = m, _ROWS_PER_COLUMN * m
+            projection = min(size * n_scores, n) * width * (1 + m / 30)
+            pairs = n_pairs * (size * _row_time(m, False) + 1e5)
+            self.leading_cost = (projection + pairs + (m * n_scores) ** 3 / 100) / a_product
+            self.cost += self.leading_cost
+            self.leading_made_at = 0
 
     def at(self, point: Point) -> Preconditioner:
         urgency = 6 if isinstance(self.current, Diagonal) else 2  # It gains most from a change.
         if self.kind is not None and (self.cost < 5 or urgency * self.products >= self.cost):
-            self.current = None  # So that two matrices are never held at once.
-            self.current, self.products = self.kind(self.objective, point, self.size), 0
+            self.current, self.products = None, 0  # So that two matrices are never held at once.
+            self.current = self._new_matrix(point)
         elif self.current is None or isinstance(self.current, Diagonal):
             self.current = Diagonal(self.objective, point, self.columns)
+        elif isinstance(self.current, TwoLevel):
+            if 2 * (self.products - self.leading_made_at) >= self.leading_cost:
+                shared, self.current = self.current.shared, None
+                self.current = self._with_leading(point, shared)
         else:
             self.current.is_exact = self.current.is_close = False
         return self.current
 
+    def _new_matrix(self, point: Point) -> Preconditioner:
+        assert isinstance(self.objective, ColumnObjective)
+        if self.kind is Whole:
+            return Whole(self.objective, point, self.size)
+        shared = Shared(self.objective, point, self.size, self.n_leading)
+        return self._with_leading(point, shared) if self.n_leading else shared
+
+    def _with_leading(self, point: Point, shared: Shared) -> TwoLevel:
+        assert isinstance(self.objective, LocalObjective)
+        self.leading_made_at = self.products
+        return TwoLevel(self.objective, point, shared)
+
     @property
     def patience(self) -> int:
         """The products after which a step had better be cut short for a new matrix."""
-        is_best = self.kind is None or isinstance(self.current, Shared)
+        is_best = self.kind is None or isinstance(self.current, Shared | TwoLevel)
         return 500 if is_best else int(max(30, self.cost if self.kind is Whole else 0))

@@ -23,6 +23,7 @@ from .objective import (
 )
 from .passes import combine_rows
 from .preconditioners import Columns, zero_sum
+from .span import SpanObjective, suits_span
 
 _MOST_STEPS = 1000
 _SAMPLE_CELLS = 2**21  # Fetched from a cluster, to start from.
@@ -104,6 +105,8 @@ class _Problem:
             block = block._replace(design=(design := design.compact()))
         if in_row_space(n, d) and (n <= _ALWAYS_GRAM or len(large_columns(design.spreads[:d], n))):
             return self._in_row_space(block)
+        if W is None and suits_span(design, self.n_scores, self.C * self.trace, self.tol):
+            return self._in_span(block)
         least_spread = np.sqrt(_SWAMPS_PENALTY / (self.C * self.rows.total_weight))
         rotation = separate_copies(design, least_spread)
         if rotation is None:
@@ -137,6 +140,17 @@ class _Problem:
         combination = partial(combine_rows, block.design)
         weights = np.column_stack([space.weights(w, combination) for w in found.W[:-1].T])
         return self._confirm(block, found._replace(W=np.vstack([weights, found.W[-1]])))
+
+    def _in_span(self, block: Block) -> Descent:
+        objective = SpanObjective(block, self.C, self.n_scores, self.reference)
+        mean, n = objective.mean_row(), objective.n
+        found = self._descend(objective, None, Columns(mean, np.zeros(len(mean))))
+        del objective  # And its copy of X.
+        W = np.empty((self.n_scores, len(self.scale))).T
+        for k in range(self.n_scores):
+            W[:, k] = combine_rows(block.design, found.W[:n, k].copy())
+        W[-1] = found.W[-1]
+        return found._replace(W=W)
 
     def _in_other_columns(self, block: Block, design: Design, W: Array | None) -> Descent:
         """For a design with the same inner products between its rows, and so the same optimum."""
