@@ -23,6 +23,7 @@ from .runner import duration, figure, measure, peak_memory
 NEAR = 1e-3  # Of the optimum.
 DENSE = ["singh_prostate", "spam", "covtype_100k", "fashion_mnist"]
 DEFAULT = "scikit-learn's default"
+ROUGH = f"ours at tol={NEAR:g}"
 MOST_FOR_HESSIAN = 1000  # Unknowns, for the peers that form it.
 NEVER = 1e-12  # A tolerance that leaves the stop to the count of iterations.
 BUDGET = 0.25  # Seconds of repeats.
@@ -149,6 +150,10 @@ def compare(bench, name, X, y, ours, tuned, untuned):
     mine = timed(lambda: planes(ours()), distance)
     assert mine.distance <= 1.001e-6, "our own answer is not within its tolerance"
     memory, results, cells = peak_memory(ours), {}, []
+    if tuned:
+        rough = timed(lambda: planes(ff.LogisticRegression(1.0, tol=NEAR).fit(X, y)), distance)
+        results[ROUGH] = rough.seconds / mine.seconds, False
+        cells.append(f"{ROUGH} {rough}")
     limit = min(max(10 * mine.seconds, 0.2), 6.0)
     for peer, call in ({} if bench.no_peers else tuned | untuned).items():
         if peer in untuned:
@@ -157,7 +162,11 @@ def compare(bench, name, X, y, ours, tuned, untuned):
             result = at_its_best(call(X, y, bench.threads), distance, limit)
         gave_up = peer in tuned and not result.distance <= NEAR
         if peer in tuned and not gave_up:
-            limit = min(limit, 1.2 * result.seconds)
+            if tuned:
+        rough = timed(lambda: planes(ff.LogisticRegression(1.0, tol=NEAR).fit(X, y)), distance)
+        results[ROUGH] = rough.seconds / mine.seconds, False
+        cells.append(f"{ROUGH} {rough}")
+    limit = min(limit, 1.2 * result.seconds)
         ratio = result.seconds / mine.seconds
         results[peer] = ratio, gave_up
         verdict = "given up" if gave_up else f"**{figure(ratio)}×**"
@@ -177,10 +186,14 @@ def race(bench, title, problems):
         X = prepare(X)
         ours = partial(ff.LogisticRegression(1.0).fit, X, y)
         default = {DEFAULT: lambda X=X, y=y: planes(LogisticRegression().fit(X, y))}
-        if results := compare(bench, name, X, y, ours, peers_for(X, y.max() + 1), default):
+        results = compare(bench, name, X, y, ours, peers_for(X, y.max() + 1), default)
+        rough = results.pop(ROUGH)[0]
+        if results:
             summary[DEFAULT].append(results.pop(DEFAULT)[0])
             near = [ratio for ratio, gave_up in results.values() if not gave_up]
-            summary["the fastest peer within 0.1%"].append(min(near or [min(results.values())[0]]))
+            fastest = min(near or [min(results.values())[0]])
+            summary["the fastest peer within 0.1%"].append(fastest)
+            summary[f"the same, with {ROUGH}"].append(fastest / rough)
     for peer, ratios in summary.items():
         bench.summarize(f"{title}, against {peer}", ratios)
 

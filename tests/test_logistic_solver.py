@@ -1,6 +1,7 @@
 """The logistic solver's objective and proven gap, held to a plain reference on every route."""
 
 import tracemalloc
+import warnings
 
 import dask
 import dask.array as da
@@ -13,7 +14,7 @@ import fastfisher as ff
 from fastfisher.inputs.training import read_training_data
 from fastfisher.kernels.linear.rows import CENTRE
 from fastfisher.linear.dask_rows import DaskRows
-from fastfisher.linear.logistic import objective, preconditioners
+from fastfisher.linear.logistic import dual, objective, preconditioners, solver
 from fastfisher.linear.logistic.solver import solve
 from fastfisher.linear.weighted_rows import WeightedRows
 
@@ -73,6 +74,91 @@ def test_preconditioners(most, n_classes, is_sparse, monkeypatch):
     X, y, weights = table(700, 12, n_classes, 0.5)
     rows = in_memory(sparse.csr_array(X) if is_sparse else X, y, weights)
     assert_proven(rows, solve(rows, 3.0, TOL, None), X, y, weights, 3.0)
+
+
+def calls_of(owner, name, monkeypatch):
+    calls, original = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *given: calls.append(1) or original(*given))
+    return calls
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_leading_directions(is_sparse, intercept, monkeypatch):
+    monkeypatch.setattr(preconditioners, "MOST_FOR_MATRIX", 60)
+    built = calls_of(preconditioners.TwoLevel, "__init__", monkeypatch)
+    X, y, weights = table(1500, 40, 4, 0.5)
+    X = X @ np.triu(np.ones((40, 40))) * np.geomspace(1e-2, 1e3, 40)
+    rows = in_memory(sparse.csr_array(X) if is_sparse else X, y, weights, None, intercept)
+    assert_proven(rows, solve(rows, 3.0, TOL, None), X, y, weights, 3.0)
+    assert built
+
+
+def documents(n, d, n_classes):
+    """Rows of about unit length, of which two are copies and one is empty."""
+    X, y, weights = table(n, d, n_classes, 0.02)
+    X[7], X[8] = X[9], 0.0
+    return X / np.sqrt(0.025 * d), y, weights
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize(
+    ("d", "n_classes", "C", "in_span"),
+    [(120, 3, 1.0, True), (119, 3, 1.0, False), (120, 9, 50.0, True), (120, 3, 1e8, False)],
+)
+def test_the_span_of_sparse_rows(d, n_classes, C, in_span, intercept, monkeypatch):
+    built = calls_of(solver, "SpanObjective", monkeypatch)
+    X, y, weights = documents(46, d, n_classes)  # Six rows have no weight.
+    rows = in_memory(sparse.csr_array(X), y, weights, None, intercept)
+    assert_proven(rows, solve(rows, C, TOL, None), X, y, weights, C)
+    assert bool(built) == in_span
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("most_sweeps", [1, 3, 30])
+@pytest.mark.parametrize(("C", "ascends"), [(1e-3, True), (0.3, True), (100.0, False)])
+def test_dual_ascent(C, ascends, most_sweeps, intercept, monkeypatch):
+    monkeypatch.setattr(dual, "_LEAST_COLUMNS", 100)
+    monkeypatch.setattr(dual, "_MOST_SWEEPS", most_sweeps)
+    sweeps = calls_of(dual, "sweep", monkeypatch)
+    X, y, weights = documents(400, 100, 2)
+    rows = in_memory(sparse.csr_array(X), y, weights, None, intercept)
+    assert_proven(rows, solve(rows, C, TOL, None), X, y, weights, C)
+    assert_proven(rows, solve(rows, C, TOL, 1), X, y, weights, C, tol=1.0)
+    assert bool(sweeps) == ascends
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_standardised_documents(n_classes):
+    X, y, _ = documents(520, 1600, n_classes)
+    spreads = np.where(X.any(axis=0), X.std(axis=0), 1.0)
+    found = solve(in_memory(sparse.csr_array(X), y, standardize=True), 1e-3, TOL, None)
+    expected = solve(in_memory(X / spreads, y), 1e-3, TOL, None)
+    in_units = found._replace(coef=found.coef * spreads)
+    rows = in_memory(sparse.csr_array(X / spreads), y)
+    assert_proven(rows, in_units, X / spreads, y, None, 1e-3, least=expected.objective)
+
+
+def test_rare_columns_do_not_slow_the_descent():
+    X, y, _ = table(40_000, 30, 2)
+    rng = np.random.default_rng(0)
+    for j in range(10, 30):
+        X[:, j] = 0.0
+        X[rng.choice(np.flatnonzero(y == j % 2), j, replace=False), j] = 1.0
+    found = solve(in_memory(X, y, standardize=True), 1.0, TOL, None)
+    assert found.gap <= TOL
+    assert found.iterations <= 8
+
+
+@pytest.mark.parametrize("model", [ff.LogisticRegression, ff.LinearSVM])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_tiny_weights_draw_a_warning(standardize, model):
+    X, y, _ = table(300, 4, 2)
+    with pytest.warns(UserWarning, match="mean is 1e-07, are too small to matter"):
+        model(standardize=standardize).fit(X, y, np.full(300, 1e-7))
+    with warnings.catch_warnings(action="error"):
+        model(standardize=standardize).fit(X, y, np.full(300, 1 / 300))
+        model(C=1e7, standardize=standardize).fit(X, y, np.full(300, 1e-7))
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

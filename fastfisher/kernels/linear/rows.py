@@ -159,8 +159,10 @@ def _dense_add_outer(rows: DenseRows, index: Array, weights: Array, sign: float,
         count = min(_OUTER_BATCH, len(index) - start)
         for at in range(count):
             root = splat(np.sqrt(weights[start + at]))
+            i, later = index[start + at], index[min(start + at + _OUTER_BATCH, len(index) - 1)]
             for j in range(0, d + 1, LANES):
-                store(Z, at, j, root * _entries(X, scaling, index[start + at], j))
+                prefetch(X, later, j)
+                store(Z, at, j, root * _entries(X, scaling, i, j))
         add_products(G, sign, Z, count, d + 1)
 
 

@@ -5,8 +5,10 @@ import numpy as np
 from ..blocks import TILE_ROWS, add_row, new_block, new_vectors
 from ..jit import Array, kernel
 from ..linear.direction import LEAST_PIVOT
-from ..linear.rows import Rows, add, add_outer, squared_norm
+from ..linear.rows import Rows, add, add_outer, fetch, squared_norm
 from ..triangular import cholesky, substitute_back, substitute_forward
+
+_LENT = 0.2  # Of the mean curvature.
 
 
 @kernel
@@ -28,8 +30,9 @@ def combine(rows: Rows, index: Array, amounts: Array) -> Array:
 
 @kernel
 def squared_norms(rows: Rows, index: Array, scaling: Array) -> Array:
-    norms = np.empty(len(index))
+    norms, last = np.empty(len(index)), len(index) - 1
     for i in range(len(index)):
+        fetch(rows, index[min(i + 8, last)], index[min(i + 16, last)])
         norms[i] = squared_norm(rows, index[i], scaling)
     return norms
 
@@ -37,16 +40,19 @@ def squared_norms(rows: Rows, index: Array, scaling: Array) -> Array:
 @kernel
 def draw(curvatures: Array, leverages: Array, size: int) -> tuple[Array, Array]:
     """At most `size` rows, with chances in proportion to curvature times leverage, and weights
-    that make their sum stand for all. The sample is systematic, so it needs no random numbers."""
-    total = 0.0
+    that make their sum stand for all. The sample is systematic, so it needs no random numbers.
+
+    A little curvature is lent to every row, since a rare column's rows may all have almost none.
+    """
+    total, lent = 0.0, _LENT * curvatures.mean()
     for i in range(len(curvatures)):
-        total += curvatures[i] * leverages[i]
+        total += (curvatures[i] + lent) * leverages[i]
     drawn, weights = np.empty(size + 2, np.intp), np.empty(size + 2)
     count, filled = 0, 0.5
     if total > 1e-280:
         scale = size / total
         for i in range(len(curvatures)):
-            chance = curvatures[i] * leverages[i] * scale
+            chance = (curvatures[i] + lent) * leverages[i] * scale
             filled += chance if chance < 1 else 1.0
             if filled >= count + 1:
                 drawn[count], weights[count] = i, curvatures[i] / min(chance, 1.0)

@@ -8,7 +8,7 @@ import numpy as np
 from ..blocks import add_tiles, clear, new_block, new_vectors
 from ..jit import Array, by_type, helper, kernel
 from ..linear.losses import multinomial
-from ..linear.rows import SCALE, DenseRows, Rows, SparseRows, write_dense
+from ..linear.rows import SCALE, DenseRows, Rows, SparseRows, fetch, write_dense
 from ..simd import LANES, any_layout, load, load_any, prefetch, splat, store
 from .binary import LARGEST_MOVE
 
@@ -103,6 +103,12 @@ _total = by_type(_is_dense, _dense_total, _sparse_total)
 
 
 @helper
+def _fetch_batch(rows: Rows, index: Array, start: int) -> None:
+    for i in range(start, min(start + _BATCH, len(index))):
+        fetch(rows, index[i], index[i])
+
+
+@helper
 def _scores_by_class(rows: Rows, index: Array, space: Workspace, scores: Array) -> None:
     _score(rows, index, space, len(scores))
     by_row = space[3]
@@ -147,6 +153,7 @@ def evaluate(
     for start in range(0, len(index), _BATCH):
         stop = min(start + _BATCH, len(index))
         _scores_by_class(rows, index[start:stop], space, scores)
+        _fetch_batch(rows, index, stop)
         multinomial(scores, codes[start:stop], slopes, losses)
         _add_by_class(rows, index[start:stop], weights[start:stop], space, slopes)
         for i in range(stop - start):
@@ -181,6 +188,7 @@ def multiply(
         stop = min(start + _BATCH, len(index))
         count = stop - start
         _scores_by_class(rows, index[start:stop], space, moves)
+        _fetch_batch(rows, index, stop)
         # Twice, so that a class of probability near one is left with its small move, not rounding.
         for _ in range(2):
             means.fill(0.0)

@@ -68,7 +68,7 @@ def approach(objective: Objective, point: Point, columns: Columns) -> Array:
     for _ in range(_MOST_ROUGH_STEPS):
         step = _newton_step(objective, point, preconditioners, 0.0)
         if step.decrement <= _ROUGH * point.value:
-            break
+            return point.W + step.V
         point = _search(objective, point, step, 0.0)
     return point.W
 

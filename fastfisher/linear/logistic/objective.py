@@ -127,6 +127,7 @@ class LocalObjective(ColumnObjective):
     def __init__(self, block: Block, C: float, n_scores: int, reference: int) -> None:
         super().__init__(block.design, len(block.codes), C, n_scores, reference)
         self._loss = BlockLoss(block, n_scores)
+        self.leverages = self._loss.leverages
 
     def _evaluate(self, W: Array, damping: float) -> tuple[Sums, Array]:
         return self._loss.evaluate(W, damping)

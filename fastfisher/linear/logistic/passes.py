@@ -77,7 +77,7 @@ class BlockLoss:
         H = np.zeros((n_free, width, n_free, width))
         pairs = list(combinations(range(self.n_scores), 2))
         if size < self.n:
-            self._leverages()  # Once, before the threads ask.
+            self.leverages()  # Once, before the threads ask.
 
         def of_pair(pair: tuple[int, int]) -> Array:
             return self._outer_products(self._weighted(state[pair[0]] * state[pair[1]]), size)
@@ -99,7 +99,7 @@ class BlockLoss:
         """At most `size` rows that stand for all in the Hessian, as coordinates in a basis (d, m);
         and their state."""
         impurities = _impurities(state) + 1e-12
-        drawn, weights = curvature.draw(self._weighted(impurities), self._leverages(), size)
+        drawn, weights = curvature.draw(self._weighted(impurities), self.leverages(), size)
         m = basis.shape[1]
         coordinates = np.empty((len(drawn), m))
 
@@ -117,7 +117,8 @@ class BlockLoss:
     def _weighted(self, values: Array) -> Array:
         return values * self.weights if len(self.weights) else values
 
-    def _leverages(self) -> Array:
+    def leverages(self) -> Array:
+        """Each row's squared length, with the columns at one scale. Shape (m,)."""
         if self._known_leverages is None:
             design, scaling = self.design, self.design.leverage_scaling
 
@@ -130,7 +131,7 @@ class BlockLoss:
     def _outer_products(self, weights: Array, size: int) -> Array:
         design, width = self.design, self.design.matrix.d + 1
         if size < self.n:
-            drawn, weights = curvature.draw(weights, self._leverages(), size)
+            drawn, weights = curvature.draw(weights, self.leverages(), size)
             design = design.take(drawn)
         matrix, cells = design.matrix, self.design.row_cells
         in_bands = width >= _WIDE and cells >= _DENSE_SHARE * width

@@ -7,11 +7,13 @@ import numpy as np
 
 from ...kernels.jit import Array
 from ...kernels.linear.rows import CENTRE, SCALE
+from ...kernels.logistic.curvature import draw
 from ..design import Design
 from ..rotation import separate_copies
 from ..row_source import Block, RowSource
 from ..row_space import GramSpace, in_row_space, large_columns
 from ..weighted_rows import WeightedRows
+from .dual import ascents
 from .newton import Descent, approach, descend
 from .objective import (
     MOST_DAMPING,
@@ -110,9 +112,12 @@ class _Problem:
         least_spread = np.sqrt(_SWAMPS_PENALTY / (self.C * self.rows.total_weight))
         rotation = separate_copies(design, least_spread)
         if rotation is None:
+            if W is None and self.is_binary and (found := self._by_the_dual(block)):
+                return found
+            objective = self._local(block)
             if W is None and n >= max(_LEAST_FOR_SAMPLE, 100 * d):
-                W = self._rough_weights(_thinned(block))
-            return self._descend(self._local(block), W, self.columns)
+                W = self._rough_weights(_thinned(block, objective.leverages()))
+            return self._descend(objective, W, self.columns)
         if W is not None:
             W = np.column_stack([rotation.weights(w) for w in W.T])
         found = self._in_other_columns(block, rotation.design, W)
@@ -141,6 +146,17 @@ class _Problem:
         weights = np.column_stack([space.weights(w, combination) for w in found.W[:-1].T])
         return self._confirm(block, found._replace(W=np.vstack([weights, found.W[-1]])))
 
+    def _by_the_dual(self, block: Block) -> Descent | None:
+        """The sweeps count as one iteration."""
+        if not self.max_iter:
+            return None
+        found = None
+        for W, bound in ascents(block, self.C, self.trace, self.null_intercepts[0], self.tol):
+            found = Descent(W, self._local(block).evaluate(W, 0.0).value, bound, 1)
+            if found.value - bound <= self.tol * found.value:
+                return found
+        return found and self._confirm(block, found)
+
     def _in_span(self, block: Block) -> Descent:
         objective = SpanObjective(block, self.C, self.n_scores, self.reference)
         mean, n = objective.mean_row(), objective.n
@@ -158,7 +174,7 @@ class _Problem:
         return self._descend(self._local(block._replace(design=design)), W, columns)
 
     def _confirm(self, block: Block, found: Descent) -> Descent:
-        """Measure weights from other columns on X's own, and mend what their mapping has lost."""
+        """Measure weights found by other means on X's own columns, and mend what they lack."""
         objective = self._local(block)
         left = max(self.max_iter - found.iterations, 0)
         first = self._first_point(objective, found.W)
@@ -183,15 +199,18 @@ class _Problem:
         return objective.evaluate(W, MOST_DAMPING)
 
 
-def _thinned(block: Block) -> Block:
-    """Evenly spaced rows of each class, and more of a rare one, weighted to keep the balance."""
+def _thinned(block: Block, leverages: Array) -> Block:
+    """Evenly spaced rows of each class, weighted to keep the balance. A rare class has more than
+    its share, and so has a rare column, which a few of its rows could seem to separate."""
     parts, weights = [], []
+    outlying = leverages / (_STRIDE * leverages.mean() or 1.0)
     for code in range(int(block.codes.max()) + 1):
         members = np.flatnonzero(block.codes == code)
-        kept = members[:: min(max(len(members) // 200, 1), _STRIDE)].copy()
-        parts.append(kept)
+        chances = np.clip(outlying[members], 1 / min(max(len(members) // 200, 1), _STRIDE), 1)
+        kept, factors = draw(np.ones(len(members)), chances, int(np.ceil(chances.sum())))
+        parts.append(members[kept])
         # Less than their due, since a sample needs more of the penalty than the whole does.
-        weights.append(np.full(len(kept), len(members) / len(kept) / np.sqrt(_STRIDE)))
+        weights.append(factors / 2)
     drawn, factors = np.concatenate(parts), np.concatenate(weights)
     design = block.design.take(drawn)
     if len(block.weights):
