@@ -4,15 +4,17 @@ All get our alphas and standardise, each at its default tolerance. Beside each t
 that answer's worst objective is above the lower bound that our path proves. LIBLINEAR penalises the
 intercept, which is part of its distance, and its copy and scaling of X are not timed.
 
-glmnet is the glmstar package. adelie needs an environment of its own: set ADELIE_PYTHON to that
-interpreter, or it is left out.
+glmstar is glmnet's own code in Python. R's glmnet needs RSCRIPT to be set to an Rscript that has it,
+and adelie needs ADELIE_PYTHON to be set to its environment's interpreter. Else they are left out.
 """
 
 import os
 import pickle
 import subprocess
 import sys
+import tempfile
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from scipy import sparse
@@ -48,10 +50,32 @@ coefs = fit.betas.toarray() / spreads
 pickle.dump((float(np.median(times)), (coefs, fit.intercepts - coefs @ mean)), sys.stdout.buffer)
 """
 
+GLMNET = """
+suppressMessages({library(glmnet); library(Matrix)})
+read <- function(name) readBin(name, "double", file.size(name) / 8)
+family <- commandArgs(TRUE)[1]
+y <- read("y"); alphas <- read("alphas"); values <- read("values")
+X <- if (file.exists("rows")) {
+    sparseMatrix(i = read("rows"), p = read("starts"), x = values, index1 = FALSE,
+                 dims = c(length(y), length(read("starts")) - 1))
+} else matrix(values, length(y))
+call <- function() glmnet(X, y, family = family, lambda = alphas)
+if (file.exists("folds")) {
+    folds <- read("folds")
+    call <- function() cv.glmnet(X, y, family = family, lambda = alphas, foldid = folds)$glmnet.fit
+}
+fit <- call()
+times <- c()
+while (length(times) < 3 || sum(times) < 0.6) {
+    start <- Sys.time(); fit <- call(); times <- c(times, as.double(Sys.time() - start, "secs"))
+}
+writeBin(c(median(times), as.vector(as.matrix(coef(fit)))), "answer")
+"""
+
 
 class Problem:
-    def __init__(self, X, y, loss, threads):
-        self.X, self.y, self.loss, self.threads = X, y, loss, threads
+    def __init__(self, X, y, loss, threads, n_folds=0):
+        self.X, self.y, self.loss, self.threads, self.n_folds = X, y, loss, threads, n_folds
         scaler = StandardScaler(with_mean=False).fit(X)
         self.mean, self.spreads = scaler.mean_, scaler.scale_
         self.alphas = ff.sparse_path(X, y, loss, 1).alphas * np.geomspace(1, 0.01, 100)
@@ -59,6 +83,8 @@ class Problem:
             self.alphas = self.alphas[:1] / 50
 
     def ours(self):
+        if self.n_folds:
+            return ff.SparseClassifier(self.loss, cv=self.n_folds).fit(self.X, self.y).path_
         return ff.sparse_path(self.X, self.y, self.loss, self.alphas)
 
     def objective(self, alpha, coef, intercept):
@@ -72,7 +98,7 @@ class Problem:
             losses = (self.y - scores) ** 2 / 2
         return losses.mean() + alpha * np.abs(coef) @ self.spreads
 
-    def glmnet(self):
+    def glmstar(self):
         from glmnet import GaussNet, LogNet
 
         def fit():
@@ -82,6 +108,25 @@ class Problem:
             return model.coefs_, model.intercepts_
 
         return measure(fit)
+
+    def glmnet(self):
+        arrays = {"y": self.y, "alphas": self.alphas}
+        if sparse.issparse(self.X):
+            X = self.X.tocsc()
+            arrays |= {"values": X.data, "rows": X.indices, "starts": X.indptr}
+        else:
+            arrays["values"] = self.X.T
+        if self.n_folds:
+            arrays["folds"] = np.argsort(self.y).argsort() % self.n_folds + 1
+        family = "binomial" if self.loss == "logistic" else "gaussian"
+        with tempfile.TemporaryDirectory() as folder:
+            for name, array in arrays.items():
+                array.astype(float).tofile(Path(folder, name))
+            Path(folder, "race.R").write_text(GLMNET)
+            subprocess.run([os.environ["RSCRIPT"], "race.R", family], cwd=folder, check=True)
+            answer = np.fromfile(Path(folder, "answer"))
+        planes = answer[1:].reshape(-1, self.X.shape[1] + 1)
+        return answer[0], (planes[:, 1:], planes[:, 0])
 
     def adelie(self):
         X = self.X
@@ -110,15 +155,18 @@ class Problem:
     def peers(self):
         if self.loss == "squared_hinge":
             return {"LIBLINEAR": self.liblinear}
+        peers = {"glmnet": self.glmnet} if "RSCRIPT" in os.environ else {}
+        if self.n_folds:
+            return peers
         has_adelie = self.loss == "logistic" and "ADELIE_PYTHON" in os.environ
-        return {"glmnet": self.glmnet} | ({"adelie": self.adelie} if has_adelie else {})
+        return peers | {"glmstar": self.glmstar} | ({"adelie": self.adelie} if has_adelie else {})
 
 
-def race(bench, name, load, loss):
+def race(bench, name, load, loss, n_folds=0):
     """The fastest peer's time over ours, in a list that is empty if there was no race."""
     if not bench.wants(name):
         return []
-    problem = Problem(*load(), loss, bench.threads)
+    problem = Problem(*load(), loss, bench.threads, n_folds)
     seconds, path = measure(problem.ours, warm=True)
     bounds = path.objectives * (1 - path.duality_gaps)
     ratios, cells = [], []
@@ -147,3 +195,5 @@ def run(bench):
         for name in sets:
             ratios += race(bench, f"{title}, {name}", partial(bench.data.two_classes, name), loss)
         bench.summarize(title, ratios)
+    prostate = partial(bench.data.two_classes, "singh_prostate")
+    race(bench, "Logistic path with ten folds, singh_prostate", prostate, "logistic", 10)

@@ -155,6 +155,27 @@ def any_layout(_: Any, array: Any) -> Any:
 
 
 @intrinsic
+def borrowed(_: Any, argument: Any) -> Any:
+    """An array, or a tuple with arrays, whose references are not counted. Numba would count them
+    atomically at each call of a helper. Only for an argument, which the caller keeps alive."""
+
+    def release(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        if isinstance(kind, types.BaseTuple):
+            for k, member in enumerate(kind):
+                inner = release(context, builder, member, builder.extract_value(value, k))
+                value = builder.insert_value(value, inner, k)
+        elif isinstance(kind, types.Array):
+            position = context.data_model_manager[kind].get_field_position("meminfo")
+            value = builder.insert_value(value, value.type.elements[position](None), position)
+        return value
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return release(context, builder, argument, args[0])
+
+    return argument(argument), generate
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, i: Any, j: Any) -> Any:
     """Start to fetch array[i, j], or array[i] of a vector. An index out of bounds is harmless."""
 

@@ -4,8 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import Array, kernel
+from ..jit import Array, helper, kernel
 from .passes import FISHER, LOGISTIC
+
+
+class Iterate(NamedTuple):
+    """Weights on the m features of the working set, and what a pass found there."""
+
+    W: Array  # (m + 1, K), with the intercept last.
+    sums: Array
+    G: Array  # (m + 1, K)
 
 
 class Features(NamedTuple):
@@ -15,8 +23,8 @@ class Features(NamedTuple):
     null_gradient: Array  # (m, K), the loss's at the best fit with no feature.
 
 
-@kernel
-def penalty_value(W: Array, units: Array, l1: float, l2: float) -> float:
+@helper
+def _penalty(W: Array, units: Array, l1: float, l2: float) -> float:
     """Σⱼ l1·‖vⱼ‖ + l2/2·‖vⱼ‖², where vⱼ = units[j]·W[j]."""
     total = 0.0
     for j in range(len(units)):
@@ -46,7 +54,48 @@ def gradient_norms(G: Array, units: Array) -> Array:
 
 
 @kernel
-def lower_bound(
+def slopes_drift(slopes: Array, earlier: Array, weights: Array) -> tuple[float, float]:
+    """The c ≥ 0 and least e with Σᵢ ‖slopes[:, i] − c·earlier[:, i]‖² / weights[i] ≤ e².
+
+    By Cauchy and Schwarz, the gradient in a column of unit variance is within e of c times what it
+    was at the earlier slopes.
+    """
+    new = mixed = old = 0.0
+    for k in range(len(slopes)):
+        for i in range(len(weights)):
+            inverse = 1 / weights[i]
+            new += slopes[k, i] * slopes[k, i] * inverse
+            mixed += slopes[k, i] * earlier[k, i] * inverse
+            old += earlier[k, i] * earlier[k, i] * inverse
+    c = max(mixed, 0.0) / old
+    return c, np.sqrt(max(new - c * mixed, 0.0) + 1e-10 * new)  # The last term covers rounding.
+
+
+@kernel
+def certify(
+    loss: int,
+    shares: Array,
+    point: Iterate,
+    units: Array,
+    G: Array,
+    features: Features,
+    l1: float,
+    l2: float,
+) -> tuple[float, float]:
+    """The objective, and its relative gap in the problem that has only `features`, whose gradient
+    is G. `units` are the working set's."""
+    W, along = point.W, 0.0
+    for j in range(len(W)):
+        for k in range(W.shape[1]):
+            along += W[j, k] * point.G[j, k]
+    objective = point.sums[0] + _penalty(W, units, l1, l2)
+    bound = _lower_bound(loss, point.sums, shares, along, W[-1], G, features, l1, l2)
+    gap = 1 - bound / objective
+    return objective, 0.0 if gap < 0 else gap
+
+
+@helper
+def _lower_bound(
     loss: int,
     sums: Array,
     shares: Array,

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..jit import Array, by_type, helper, inlined, kernel
+from ..simd import borrowed
+from .support import solve_support
 
 _HISTORY = 5  # Sweeps between extrapolations.
 # A softmax's block is at most twice its diagonal, so any factor above one makes each step descend.
@@ -25,102 +27,95 @@ class GramModel(NamedTuple):
     """A quadratic with a symmetric Hessian."""
 
     hessian: Array  # (m, m) if the K outputs share it, else (m·K, m·K) in the order of W's cells.
-    gradient: Array  # (m, K), at W. The descent keeps it so.
+    gradient: Array  # (m·K,), at W. The descent keeps it so.
     diagonal: Array  # (m, K), the Hessian's.
     softmax: bool  # Whether the outputs are coupled, and adding to all of them changes nothing.
 
 
 class ColumnModel(NamedTuple):
-    """A quadratic whose Hessian is a sum over n rows, from the columns' values."""
+    """A quadratic whose Hessian is a sum over n rows, from the columns' values less `means`."""
 
     starts: Array  # (m + 1,), of each column in `values`.
     values: Array
     row_starts: Array  # (m,), of each column in `rows`, or −1 if it has a value for every row.
     rows: Array
-    curvatures: Array  # (n, K), weighted. For a softmax, the weighted probabilities.
-    changes: Array  # (n, K), of the rows' slopes since the first W. The descent keeps it so.
+    curvatures: Array  # (n·K,) by row, weighted. For a softmax, the weighted probabilities.
+    changes: Array  # (n·K,), of the rows' slopes since the first W. The descent keeps it so.
     gradient: Array  # (m, K), at the first W.
     diagonal: Array  # (m, K), the Hessian's.
     softmax: bool
+    means: Array  # (m, K), weighted by the curvatures, or else zeros.
+    totals: Array  # (2, K): the sums of `curvatures`, and of `changes` if there are means.
 
 
 def _gram_gradient(model: Any, j: int, out: Array) -> None:
     for k in range(len(out)):
-        out[k] = model.gradient[j, k]
+        out[k] = model.gradient[j * len(out) + k]
 
 
 def _gram_move(model: Any, j: int, step: Array) -> None:
-    H, G = model.hessian, model.gradient
-    m, K = G.shape
-    if len(H) == m * K:
-        cells = G.reshape(m * K)
+    H, G, K = model.hessian, model.gradient, len(step)
+    if len(H) == len(G):
         for k in range(K):
             row, size = np.uintp(j * K + k), step[k]
-            for cell in range(m * K):
-                cells[cell] += size * H[row, cell]
+            for cell in range(len(G)):
+                G[cell] += size * H[row, cell]
     else:
-        for i in range(m):
+        for i in range(len(H)):
             for k in range(K):
-                G[i, k] += step[k] * H[j, i]
+                G[np.uintp(i * K + k)] += step[k] * H[j, i]
 
 
 def _column_gradient(model: Any, j: int, out: Array) -> None:
     start, first = np.uintp(model.starts[j]), model.row_starts[j]
-    count = np.uintp(model.starts[j + 1] - model.starts[j])
+    count, K = np.uintp(model.starts[j + 1] - model.starts[j]), np.uintp(len(out))
     values, rows, changes, at = model.values, model.rows, model.changes, np.uintp(first)
-    if len(out) == 1:
-        flat, total = changes.reshape(len(changes)), 0.0
+    for k in range(K):
+        out[k] = model.gradient[j, k] - model.means[j, k] * model.totals[1, k]
+    if K == 1:
+        total = 0.0
         if first < 0:
             for p in range(count):
-                total += values[start + p] * flat[p]
+                total += values[start + p] * changes[p]
         else:
             for p in range(count):
-                total += values[start + p] * flat[np.uintp(rows[at + p])]
-        out[0] = model.gradient[j, 0] + total
+                total += values[start + p] * changes[np.uintp(rows[at + p])]
+        out[0] += total
         return
-    for k in range(len(out)):
-        out[k] = model.gradient[j, k]
     for p in range(count):
-        i, value = p if first < 0 else np.uintp(rows[at + p]), values[start + p]
-        for k in range(len(out)):
-            out[k] += value * changes[i, k]
+        cell, value = K * (p if first < 0 else np.uintp(rows[at + p])), values[start + p]
+        for k in range(K):
+            out[k] += value * changes[cell + k]
 
 
 def _column_move(model: Any, j: int, step: Array) -> None:
     start, first = np.uintp(model.starts[j]), model.row_starts[j]
-    count = np.uintp(model.starts[j + 1] - model.starts[j])
+    count, K = np.uintp(model.starts[j + 1] - model.starts[j]), np.uintp(len(step))
     values, rows, at = model.values, model.rows, np.uintp(first)
     changes, curvatures = model.changes, model.curvatures
-    if len(step) == 1:
-        flat, size = changes.reshape(len(changes)), step[0]
-        weights = curvatures.reshape(len(changes))
+    for k in range(K):
+        model.totals[1, k] += step[k] * model.means[j, k] * model.totals[0, k]
+    if K == 1:
+        size = step[0]
         if first < 0:
             for p in range(count):
-                flat[p] += size * values[start + p] * weights[p]
+                changes[p] += size * values[start + p] * curvatures[p]
         else:
             for p in range(count):
                 row = np.uintp(rows[at + p])
-                flat[row] += size * values[start + p] * weights[row]
+                changes[row] += size * values[start + p] * curvatures[row]
         return
     for p in range(count):
-        i, value = p if first < 0 else np.uintp(rows[at + p]), values[start + p]
+        cell, value = K * (p if first < 0 else np.uintp(rows[at + p])), values[start + p]
         mean = 0.0
         if model.softmax:
             total = 1e-300
-            for k in range(len(step)):
-                mean += curvatures[i, k] * step[k]
-                total += curvatures[i, k]
+            for k in range(K):
+                mean += curvatures[cell + k] * step[k]
+                total += curvatures[cell + k]
             mean /= total
-        for k in range(len(step)):
-            changes[i, k] += value * curvatures[i, k] * (step[k] - mean)
-
-
-def _gram_cost(model: Any, j: int) -> float:
-    return 1.0
-
-
-def _column_cost(model: Any, j: int) -> float:
-    return model.starts[j + 1] - model.starts[j] + 20.0  # A visit costs about 20 values.
+        for k in range(K):
+            changes[cell + k] += value * curvatures[cell + k] * (step[k] - mean)
 
 
 def _is_gram(model: Any) -> bool:
@@ -128,7 +123,6 @@ def _is_gram(model: Any) -> bool:
 
 
 _gradient = by_type(_is_gram, _gram_gradient, _column_gradient)
-_cost = by_type(_is_gram, _gram_cost, _column_cost)
 _move = by_type(_is_gram, _gram_move, _column_move)
 
 
@@ -182,14 +176,20 @@ def _block_minimum(pulls: Array, curvatures: Array, l1: float) -> None:
 
 @helper
 def _sweep(
-    model: Any, W: Array, penalty: Penalty, tolerances: Array, order: Array, breaches: Array
+    model: Any,
+    W: Array,
+    penalty: Penalty,
+    tolerances: Array,
+    order: Array,
+    breaches: Array,
+    work: Array,
 ) -> float:
     """Minimise over each wⱼ in `order`, and return the largest of their breaches.
 
-    breaches[j] is the feature's violation before its step, over its tolerance.
+    breaches[j] is the feature's violation before its step, over its tolerance. `work` is (2, K).
     """
-    K = W.shape[1]
-    step, curvatures = np.empty(K), np.empty(K)
+    model, W, K = borrowed(model), borrowed(W), W.shape[1]
+    step, curvatures = borrowed(work)[0], borrowed(work)[1]
     damping = _SOFTMAX_DAMPING if model.softmax else 1.0
     largest = 0.0
     for j in order:
@@ -219,27 +219,49 @@ def _sweep(
     return largest
 
 
-@helper
+@inlined
+def _column_cost(model: Any, j: int) -> float:
+    count = model.starts[j + 1] - model.starts[j]
+    return (count / 4 if model.row_starts[j] < 0 else count) + 20.0  # A visit costs 20 values.
+
+
 def _settle_short_columns(
-    model: Any, W: Array, penalty: Penalty, tolerances: Array, breaches: Array, least: float
-) -> None:
-    """Sweep the short columns whose breach is above `least`, for at most half a full sweep's work.
+    model: Any, W: Array, penalty: Penalty, tolerances: Array, breaches: Array, largest: float
+) -> bool:
+    """Sweep the short columns that are far from settled, and then the shortest, each time for about
+    a third of a full sweep's work.
 
     Rare words that share their few rows are near copies. They need most of the sweeps, and hold
     few of the values.
     """
-    m, mean = len(W), 0.0
+    model, m, whole = borrowed(model), len(W), 0.0
     for j in range(m):
-        mean += _cost(model, j) / m
-    order, count, cost = np.empty(m, np.intp), 0, 1.0
-    for j in range(m):
-        if breaches[j] > least and _cost(model, j) < 0.5 * mean:
-            order[count] = j
-            count += 1
-            cost += _cost(model, j)
-    for _ in range(min(int(0.5 * m * mean / cost), 200)):
-        if _sweep(model, W, penalty, tolerances, order[:count], breaches) <= 0.5:
-            return
+        whole += _column_cost(model, j)
+    order, work = np.empty(m, np.intp), np.empty((2, W.shape[1]))
+    for longest in (10 * whole / m, whole / m):
+        count, cost = 0, 1.0
+        for j in range(m):
+            if breaches[j] > max(0.3, 0.05 * largest) and _column_cost(model, j) < longest:
+                order[count] = j
+                count += 1
+                cost += _column_cost(model, j)
+        for _ in range(min(int(0.3 * whole / cost + 0.5), 200)):
+            if _sweep(model, W, penalty, tolerances, order[:count], breaches, work) <= 0.5:
+                break
+    return False
+
+
+def _solve_support(
+    model: Any, W: Array, penalty: Penalty, tolerances: Array, breaches: Array, largest: float
+) -> bool:
+    m, K = W.shape
+    if K > 1 or largest <= 4:
+        return False
+    return solve_support(model.hessian, model.gradient, W.reshape(m), penalty.l1, penalty.l2)
+
+
+# What helps most between sweeps. True if that solved for the features in use.
+_hasten = by_type(_is_gram, _solve_support, _settle_short_columns)
 
 
 @helper
@@ -275,7 +297,7 @@ def _anderson_point(history: Array, out: Array) -> None:
 @helper
 def _slope_towards(model: Any, W: Array, target: Array, gradient: Array) -> float:
     """The quadratic's gradient · (target − W), over the wⱼ that are not zero."""
-    total = 0.0
+    model, total = borrowed(model), 0.0
     for j in range(len(W)):
         if _squares(W, j) > 0:
             _gradient(model, j, gradient)
@@ -287,6 +309,7 @@ def _slope_towards(model: Any, W: Array, target: Array, gradient: Array) -> floa
 @helper
 def _move_towards(model: Any, W: Array, target: Array, share: float, step: Array) -> None:
     """Move the model, but not W, by share·(target − W), over the wⱼ that are not zero."""
+    model = borrowed(model)
     for j in range(len(W)):
         if _squares(W, j) > 0:
             for k in range(W.shape[1]):
@@ -324,6 +347,19 @@ def _try_point(model: Any, W: Array, target: Array, penalty: Penalty, work: Arra
 
 
 @kernel
+def gradient_at(model: GramModel, W: Array, target: Array) -> None:
+    """Move the model's gradient from W to `target`."""
+    model, step = borrowed(model), np.empty(W.shape[1])
+    for j in range(len(W)):
+        has_moved = False
+        for k in range(len(step)):
+            step[k] = target[j, k] - W[j, k]
+            has_moved |= step[k] != 0
+        if has_moved:
+            _move(model, j, step)
+
+
+@kernel
 def descend(model: Any, W: Array, penalty: Penalty, tolerances: Array, max_sweeps: int) -> bool:
     """Lower the objective in place, from W, with Anderson's extrapolation every few sweeps.
 
@@ -332,25 +368,27 @@ def descend(model: Any, W: Array, penalty: Penalty, tolerances: Array, max_sweep
     """
     m, K = W.shape
     cells = W.reshape(m * K)
-    history, target, work = np.empty((_HISTORY + 1, m * K)), np.empty((m, K)), np.empty(K)
+    history, target, work = np.empty((_HISTORY + 1, m * K)), np.empty((m, K)), np.empty((2, K))
     order, breaches = np.empty(m, np.intp), np.zeros(m)
-    everything = True
-    for sweep in range(max_sweeps):
+    everything, turn = True, 0
+    for _ in range(max_sweeps):
         count = 0
         for j in range(m):
             if everything or penalty.l1[j] == 0 or _squares(W, j) > 0:
                 order[count] = j
                 count += 1
-        largest = _sweep(model, W, penalty, tolerances, order[:count], breaches)
+        largest = _sweep(model, W, penalty, tolerances, order[:count], breaches, work)
         settled = largest <= 1
         if settled and count == m:
             return True
-        _settle_short_columns(model, W, penalty, tolerances, breaches, max(0.3, 0.02 * largest))
-        turn = sweep % (_HISTORY + 1)
+        if _hasten(model, W, penalty, tolerances, breaches, largest):
+            everything, turn = True, 0
+            continue
         everything = largest <= 2 or turn == _HISTORY
         for c in range(m * K):
             history[turn, c] = cells[c]
         if turn == _HISTORY and not settled:
             _anderson_point(history, target.reshape(m * K))
-            _try_point(model, W, target, penalty, work)
+            _try_point(model, W, target, penalty, work[0])
+        turn = (turn + 1) % (_HISTORY + 1)
     return False

@@ -1,4 +1,4 @@
-"""Building and updating the quadratics that `descent` minimises, and guessing its start."""
+"""Building and updating the quadratics that `descent` minimises."""
 
 import numpy as np
 
@@ -135,47 +135,25 @@ def sparse_values(
 
 
 @kernel
-def column_diagonal(
+def column_moments(
     starts: Array, values: Array, row_starts: Array, rows: Array, curvatures: Array
 ) -> Array:
-    """Σᵢ curvatures[k, i]·xᵢⱼ², for a `ColumnModel`'s columns. Shape (m, K)."""
-    diagonal = np.empty((len(row_starts), len(curvatures)))
+    """Σᵢ curvatures[k, i]·xᵢⱼ, and the same of xᵢⱼ², for a `ColumnModel`. Shape (2, m, K)."""
+    moments = np.empty((2, len(row_starts), len(curvatures)))
     for k in range(len(curvatures)):
-        weights = curvatures[k]
         for j in range(len(row_starts)):
-            column, total = values[starts[j] : starts[j + 1]], 0.0
+            start, at = np.uintp(starts[j]), np.uintp(row_starts[j])
+            count = np.uintp(starts[j + 1] - starts[j])
+            total = squares = 0.0
             if row_starts[j] < 0:
-                for p in range(len(column)):
-                    total += weights[p] * column[p] * column[p]
+                for p in range(count):
+                    term = curvatures[k, p] * values[start + p]
+                    total += term
+                    squares += term * values[start + p]
             else:
-                own = rows[row_starts[j] :]
-                for p in range(len(column)):
-                    total += weights[np.uintp(own[p])] * column[p] * column[p]
-            diagonal[j, k] = total
-    return diagonal
-
-
-@kernel
-def extrapolate(
-    first: Array, middle: Array, last: Array, ahead: float, bend: float, ratio: float
-) -> Array:
-    """last + ahead·step + bend·(step − ratio·(middle − first)), where step = last − middle.
-
-    A feature that has just entered goes straight on, and one that would turn round stops at zero.
-    The last row is the intercept.
-    """
-    m, K = last.shape
-    W = np.empty((m, K))
-    for j in range(m):
-        along, was_in = 0.0, False
-        for k in range(K):
-            was_in |= first[j, k] != 0
-        for k in range(K):
-            step = last[j, k] - middle[j, k]
-            turn = step - ratio * (middle[j, k] - first[j, k]) if was_in else 0.0
-            W[j, k] = last[j, k] + ahead * step + bend * turn
-            along += W[j, k] * last[j, k]
-        if j < m - 1 and not along > 0:
-            for k in range(K):
-                W[j, k] = 0.0
-    return W
+                for p in range(count):
+                    term = curvatures[k, np.uintp(rows[at + p])] * values[start + p]
+                    total += term
+                    squares += term * values[start + p]
+            moments[0, j, k], moments[1, j, k] = total, squares
+    return moments

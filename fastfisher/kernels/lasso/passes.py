@@ -38,7 +38,7 @@ class Compressed(NamedTuple):
 def _add_losses(terms: RowTerms, start: int, stop: int, scores: Array, sums: Array) -> None:
     """Fill in rows start:stop from their scores, (K, stop − start or more), which are spoilt.
 
-    sums += the loss, the χ of `certificate.lower_bound`, and the K sums of slopes.
+    sums += the loss, the χ of `certificate._lower_bound`, and the K sums of slopes.
     """
     codes, weights = terms.codes[start:stop], terms.weights[start:stop]
     K, count = len(scores), stop - start

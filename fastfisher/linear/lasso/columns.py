@@ -39,10 +39,12 @@ class Columns(ABC):
     features : the working set, rising, shape (m,)
     n_bytes : X's size
     cells : the values in the working set
+    reads_all : whether each pass takes the gradient in all columns anyway
     """
 
     n_bytes: int
     cells: int
+    reads_all = False
 
     def __init__(self, matrix: Matrix, centre: Array, scale: Array) -> None:
         self.n, self.d = matrix.shape
@@ -103,6 +105,8 @@ class DenseColumns(Columns):
     def _read_in_place(self) -> None:
         self._table, self._table_scaling = self.matrix, self.scaling
         self._places, self._table_spans = self.features, self._all_spans
+        self._wanted = np.append(self.features, self.d)
+        self.reads_all = True
 
     def select(self, features: Array) -> None:
         self.features = features
@@ -117,6 +121,7 @@ class DenseColumns(Columns):
         self._table_scaling = np.zeros((2, len(features) + LANES))
         self._table_scaling[1] = 1.0
         self._table_spans = self._spans(self._table)
+        self.reads_all = False
 
     def evaluate(self, W: Array, terms: RowTerms) -> tuple[Array, Array]:
         self._known_gradient = None
@@ -130,10 +135,10 @@ class DenseColumns(Columns):
         else:
             parts = zip(*run_all(over, self._table_spans), strict=True)
             sums, gradient = (reduce(add, part) for part in parts)
-        if self._table is not self.matrix:
+        if not self.reads_all:
             return sums, gradient
         self._known_gradient = gradient[:-1]
-        return sums, gradient[np.append(self.features, self.d)]
+        return sums, gradient[self._wanted]
 
     def gradient(self, slopes: Array) -> Array:
         if self._known_gradient is not None:

@@ -67,7 +67,7 @@ class FisherSolver:
         gradient, objective, gap = self._certify(W, l1, l2)
         accuracy = min(max(self.tol, _ROUNDING), 1e-2) / 2
         for _ in range(_MOST_CALLS if alpha < self.largest_alpha else 0):
-            model = GramModel(self.gram, gradient, self.diagonal, False)
+            model = GramModel(self.gram, gradient.ravel(), self.diagonal, False)
             is_settled = descend(model, W, penalty, np.full(m, accuracy * l1), sweeps)
             gradient, objective, gap = self._certify(W, l1, l2)
             if gap <= self.tol or accuracy < _ROUNDING:

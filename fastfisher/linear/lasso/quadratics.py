@@ -3,19 +3,21 @@
 from functools import partial
 
 import numpy as np
-from scipy.linalg.lapack import dposv
 
 from ...kernels.blocks import padded
 from ...kernels.jit import Array
 from ...kernels.lasso import models
+from ...kernels.lasso.certificate import Iterate
 from ...kernels.lasso.descent import ColumnModel, GramModel, Penalty, descend
 from ...kernels.lasso.passes import FISHER, LOGISTIC, RowTerms
+from ...kernels.lasso.trail import extrapolate, foresee_gradient
 from ...parallel import interruptible, run_in_waves, split
 from .columns import SMALL_COPY, Columns
+from .trail import Trail
 
 _MOST_PASSES = 2000  # A Gram matrix may take this many products for each one in a pass.
 _MOST_SWEEPS = 600
-_MOST_FACTORED = 127  # Weights in use. LAPACK would share a larger system among threads.
+_CALL_NANOSECONDS = 6e7  # Of plain sweeps, between two looks at Ctrl-C.
 _DESCENT_NANOSECONDS = 4e8  # A longer descent is cut short, and the next step goes on from it.
 
 
@@ -32,34 +34,12 @@ def _minimise(
 ) -> Array:
     """`cost` is a plain sweep's nanoseconds, to which extrapolation and short columns add."""
     moved = W.copy()
-    sweeps = int(min(max(_DESCENT_NANOSECONDS / cost, 24), _MOST_SWEEPS))
-    interruptible(partial(descend, model, moved, penalty, tolerances, sweeps), 3 * sweeps * cost)
+    sweeps = int(min(max(_CALL_NANOSECONDS / cost, 24), _MOST_SWEEPS))
+    call = partial(descend, model, moved, penalty, tolerances, sweeps)
+    for _ in range(max(int(min(_DESCENT_NANOSECONDS / cost, _MOST_SWEEPS) / sweeps), 1)):
+        if interruptible(call, 3 * sweeps * cost):
+            break
     return moved
-
-
-def _solve_support(model: GramModel, W: Array, penalty: Penalty) -> bool:
-    """For one output, move towards the minimum with W's signs, until a weight reaches zero.
-
-    Descent crawls where nearly as many features as rows are in use. False if nothing was done.
-    """
-    w, gradient = W[:, 0], model.gradient[:, 0]
-    used = np.flatnonzero((w != 0) | (penalty.l1 == 0))
-    if len(used) > _MOST_FACTORED:
-        return False
-    rows, old, l1, l2 = model.hessian[used], w[used], penalty.l1[used], penalty.l2[used]
-    system = rows[:, used]
-    system.flat[:: len(used) + 1] += l2
-    _, step, failed = dposv(system, -(gradient[used] + l1 * np.sign(old) + l2 * old))
-    if failed:
-        return False
-    turning = np.flatnonzero((old * (old + step) < 0) & (l1 > 0))
-    if len(turning):
-        first = turning[np.argmin(-old[turning] / step[turning])]
-        step *= -old[first] / step[first]
-        step[first] = -old[first]
-    w[used] = old + step
-    gradient += np.einsum("i,ij", step, rows)
-    return True
 
 
 class GramQuadratic:
@@ -100,30 +80,33 @@ class GramQuadratic:
         self.diagonal[:] = self.hessian.diagonal().reshape(self.width, -1)
         self._waste = 0.0
 
+    def _model(self, G: Array, ridge: float) -> GramModel:
+        self.is_fresh = self._waste > self._price
+        if self.is_fresh:
+            self._refresh(ridge)
+        return GramModel(self.hessian, G.flatten(), self.diagonal, _is_softmax(self.terms))
+
     def minimum(
         self, W: Array, G: Array, penalty: Penalty, tolerances: Array, ridge: float
     ) -> Array:
         """Nearly the least point of the penalised model about W, where the last pass was."""
-        self.is_fresh = self._waste > self._price
-        if self.is_fresh:
-            self._refresh(ridge)
-        model = GramModel(self.hessian, G.copy(), self.diagonal, _is_softmax(self.terms))
-        if W.shape[1] == 1 and self.width <= 4 * _MOST_FACTORED:
-            W = W.copy()
-            for _ in range(20):
-                if descend(model, W, penalty, tolerances, 18):
-                    return W
-                if not _solve_support(model, W, penalty):
-                    break
+        return _minimise(self._model(G, ridge), W, penalty, tolerances, self._sweep_cost)
+
+    def foresee(
+        self, trail: Trail, weights: Array, penalty: Penalty, tolerances: Array, ridge: float
+    ) -> Array:
+        """The next point of the path, from the model and the trail's weighted solutions."""
+        W, model = extrapolate(trail.points, weights), self._model(trail.gradients[-1], ridge)
+        foresee_gradient(model, trail.points, trail.gradients, weights, W)
         return _minimise(model, W, penalty, tolerances, self._sweep_cost)
 
-    def learn(self, step: Array, change: Array, waste: float) -> None:
-        """The gradient changed so over a step, and a new Hessian might have saved `waste` steps."""
+    def learn(self, old: Iterate, new: Iterate, waste: float) -> None:
+        """Learn from a step, of which a new Hessian might have saved the share `waste`."""
         if self.terms.loss != FISHER and self._waste < np.inf:
             self._waste += waste
             if self._waste <= self._price:
-                flat = step.ravel(), change.ravel(), self.diagonal.ravel()
-                models.secant_update(self.hessian, *flat)
+                step, change = (new.W - old.W).ravel(), (new.G - old.G).ravel()
+                models.secant_update(self.hessian, step, change, self.diagonal.ravel())
 
 
 class ColumnQuadratic:
@@ -137,29 +120,45 @@ class ColumnQuadratic:
     def expire(self) -> None:
         """Nothing is kept from step to step."""
 
-    def learn(self, step: Array, change: Array, waste: float) -> None:
+    def learn(self, old: Iterate, new: Iterate, waste: float) -> None:
         """Nothing is kept from step to step."""
+
+    def foresee(
+        self, trail: Trail, weights: Array, penalty: Penalty, tolerances: Array, ridge: float
+    ) -> Array:
+        """The next point of the path, from the trail's weighted solutions alone."""
+        return extrapolate(trail.points, weights)
 
     def minimum(
         self, W: Array, G: Array, penalty: Penalty, tolerances: Array, ridge: float
     ) -> Array:
         """Nearly the least point of the penalised model about W, where the last pass was."""
-        starts, values, row_starts, rows, means = self.stored
+        *columns, offsets = self.stored
         terms, softmax = self.terms, _is_softmax(self.terms)
         own = terms.curvatures
         if softmax:
             own = own * np.maximum(1 - own / terms.weights, 1e-15)
-        diagonal = models.column_diagonal(starts, values, row_starts, rows, own) + ridge
-        curvatures = np.ascontiguousarray(terms.curvatures.T)
+        sums, squares = models.column_moments(*columns, own)
+        totals = np.array([sums[-1] + ridge, np.zeros(len(own))])
+        # Every column leans on the intercept, which slows the descent. Centring by the curvatures
+        # frees them of it, and the intercept then follows from them. A softmax has no such centre.
+        means = np.zeros_like(sums) if softmax else sums / totals[0]
+        diagonal = np.maximum(squares - means * sums, 1e-6 * squares) + ridge
         # An uncentred column carries its mean times the intercept's column.
-        gradient = G.copy()
-        gradient[:-1] += means[:, None] * G[-1]
+        shifts = offsets[:, None] - means[:-1]
+        gradient = np.concatenate([G[:-1] + shifts * G[-1], G[-1:]])
+        curvatures = terms.curvatures.T.ravel()
         changes = np.zeros_like(curvatures)
         model = ColumnModel(
-            starts, values, row_starts, rows, curvatures, changes, gradient, diagonal, softmax
+            *columns, curvatures, changes, gradient, diagonal, softmax, means, totals
         )
-        moved = _minimise(model, W, penalty, tolerances, len(values) * W.shape[1])
-        moved[-1] += np.einsum("j,jk", means, moved[:-1] - W[:-1])
+        cost = len(model.values) * W.shape[1]
+        if softmax:
+            moved = _minimise(model, W, penalty, tolerances, cost)
+        else:
+            moved = _minimise(model, W[:-1], penalty, tolerances, cost)
+            moved = np.concatenate([moved, W[-1:] - G[-1] / totals[0]])
+        moved[-1] += np.einsum("jk,jk->k", shifts, moved[:-1] - W[:-1])
         return moved
 
 

@@ -1,21 +1,20 @@
 """Proximal Newton steps on a working set of features, to a proven gap at each alpha."""
 
-from itertools import pairwise
 from math import exp, log
 from typing import NamedTuple
 
 import numpy as np
 
 from ...kernels.jit import Array
-from ...kernels.lasso.certificate import Features, gradient_norms, lower_bound, penalty_value
+from ...kernels.lasso.certificate import Features, Iterate, certify, gradient_norms, slopes_drift
 from ...kernels.lasso.descent import Penalty
-from ...kernels.lasso.models import extrapolate
 from ...kernels.lasso.passes import FISHER, LOGISTIC, SQUARED_HINGE, RowTerms
+from ...kernels.lasso.trail import used_rows
 from ...kernels.linear.rows import SCALE
-from ..design import inner
 from ..weighted_rows import WeightedRows
 from .columns import Columns, DenseColumns, SparseColumns
 from .quadratics import ColumnQuadratic, GramQuadratic, suits_gram
+from .trail import Trail
 
 LOSSES = {"logistic": LOGISTIC, "squared_hinge": SQUARED_HINGE, "fisher": FISHER}
 
@@ -43,15 +42,8 @@ class _Solved(NamedTuple):
 
     log_alpha: float
     features: Array  # (m,)
-    W: Array  # (m + 1, outputs), with the intercept last.
-
-
-class _State(NamedTuple):
-    """Weights on the m features of the working set, and what a pass found there."""
-
-    W: Array  # (m + 1, outputs), with the intercept last.
-    sums: Array
-    G: Array  # (m + 1, outputs)
+    W: Array  # (m, outputs)
+    intercept: Array  # (outputs,)
 
 
 class PathSolver:
@@ -91,19 +83,22 @@ class PathSolver:
             np.empty(shape),
         )
 
+        # The scaling heeds only sample weights, so class weights may raise a column's variance.
+        raised = rows.class_weights.max() * rows.total_sample_weight / rows.total_weight
+        self._largest_spread = float(spreads[varies].max(initial=0.0) * np.sqrt(raised))
+
         self._columns.select(np.empty(0, np.intp))
         self._state = self._evaluate(self._null_intercept[None, self._outputs].copy())
         self._null_objective = float(self._state.sums[0])
-        self._gradient = self._columns.gradient(self._terms.slopes)
-        self._all = Features(1 / spreads, self._gradient)
-        self._norms = gradient_norms(self._gradient, self._all.units)
-        self.largest_alpha = float(self._norms.max()) / l1_ratio
+        self._all = Features(1 / spreads, self._columns.gradient(self._terms.slopes))
+        self._look_at_all(self._all.null_gradient)
+        self.largest_alpha = self._outside / l1_ratio
         self._solved: list[_Solved] = []
         self._least_log_alpha = np.inf
-        self._trail: list[_Solved] = []  # The last few, in order. The state is the last one's.
         if self.largest_alpha > 0:
             self._select(self._columns.features)
-            self._record(self.largest_alpha)
+            self._trail = Trail(log(self.largest_alpha), self._state)
+            self._record(log(self.largest_alpha))
 
     def solve(self, alpha: float) -> PathPoint:
         """Its gap is above `tol` only where rounding allows no better proof."""
@@ -113,17 +108,21 @@ class PathSolver:
             return PathPoint(alpha, *nothing, intercept, self._null_objective, 0.0)
         self._l1, self._l2 = alpha * self.l1_ratio, alpha * (1 - self.l1_ratio)
         self._go_near(log(alpha))
-        # The strong rule: a gradient seldom changes faster than l1 does.
-        before = exp(self._trail[-1].log_alpha) * self.l1_ratio
+        before = exp(self._trail.log_alphas[-1]) * self.l1_ratio
         is_far = before > 1.5 * self._l1
-        self._admit(self._l1 if is_far else min(2 * self._l1 - before, self._l1))
-        self._extrapolate(log(alpha))
+        if self._has_looked:
+            # The strong rule: a gradient seldom changes faster than l1 does.
+            self._admit(self._l1 if is_far else min(2 * self._l1 - before, self._l1))
+        weights = self._trail.weights(log(alpha))
         goal = max(self.tol, 0.1) if is_far else self.tol
         while True:
-            gap = self._improve(goal)
+            gap, weights = self._improve(goal, weights), None
+            if gap <= self.tol and self._others_stay_out():
+                break
             if len(self._columns.features) < self._columns.d:
-                self._look_at_all()
-                gap = self._gap(self._gradient, self._all)
+                self._look_at_all(self._columns.gradient(self._terms.slopes))
+                if not self._are_within_l1(self._outside):
+                    _, gap = self._certify(self._state, self._gradient, self._all)
             if gap <= self.tol:
                 break
             if self._admit(self._l1):
@@ -132,29 +131,45 @@ class PathSolver:
                 goal = min(self.tol, goal / 4)
             else:
                 break
-        return self._point(alpha, self._record(alpha), gap)
+        self._trail.append(log(alpha), self._state)
+        return self._point(alpha, self._record(log(alpha)), gap)
 
-    def _evaluate(self, W: Array) -> _State:
+    def _evaluate(self, W: Array) -> Iterate:
         """One pass. It leaves the rows' slopes and curvatures at W."""
-        return _State(W, *self._columns.evaluate(W, self._terms))
+        self._has_looked = False
+        return Iterate(W, *self._columns.evaluate(W, self._terms))
 
-    def _look_at_all(self) -> None:
-        self._gradient = self._columns.gradient(self._terms.slopes)
-        self._norms = gradient_norms(self._gradient, self._all.units)
+    def _look_at_all(self, gradient: Array) -> None:
+        """Take note of the state's gradient in all columns."""
+        self._gradient, self._has_looked = gradient, True
+        self._norms = gradient_norms(gradient, self._all.units)
+        self._looked_slopes = None if self._columns.reads_all else self._terms.slopes.copy()
+        self._measure_outside()
 
-    def _objective(self, state: _State) -> float:
-        return float(state.sums[0]) + penalty_value(
-            state.W, self._working.units, self._l1, self._l2
-        )
+    def _measure_outside(self) -> None:
+        self._outside_norms = self._norms.copy()
+        self._outside_norms[self._columns.features] = 0.0
+        self._outside = float(self._outside_norms.max())
 
-    def _gap(self, G: Array, features: Features) -> float:
-        """The state's relative gap, in the problem that has only those features."""
-        W, sums, working_gradient = state = self._state
-        along = inner(W.ravel(), working_gradient.ravel())
-        bound = lower_bound(
-            self._loss, sums, self._shares, along, W[-1], G, features, self._l1, self._l2
-        )
-        return max(1 - bound / self._objective(state), 0.0)
+    def _others_stay_out(self) -> bool:
+        """Whether the last look at all columns still proves that the gap is theirs too."""
+        if len(self._columns.features) == self._columns.d:
+            return True
+        if self._looked_slopes is None:
+            return False
+        factor, drift = slopes_drift(self._terms.slopes, self._looked_slopes, self._terms.weights)
+        return self._are_within_l1(factor * self._outside + drift * self._largest_spread)
+
+    def _are_within_l1(self, largest_norm: float) -> bool:
+        """Whether gradients up to that norm stay feasible when the dual point takes in its share
+        of the null model's slopes."""
+        share = max(map(abs, self._state.sums[2:].tolist())) / self._rarest
+        return largest_norm + share * self.largest_alpha * self.l1_ratio <= self._l1
+
+    def _certify(self, state: Iterate, G: Array, features: Features) -> tuple[float, float]:
+        """The objective, and the relative gap in the problem that has only those features."""
+        units = self._working.units
+        return certify(self._loss, self._shares, state, units, G, features, self._l1, self._l2)
 
     def _select(self, features: Array) -> None:
         self._columns.select(features)
@@ -162,155 +177,130 @@ class PathSolver:
         self._units = np.append(self._working.units, 0.0)
         self._quadratic: GramQuadratic | ColumnQuadratic | None = None
 
-    def _spread(self, solved: _Solved) -> Array:
-        """Its W on the working set, without the features that have left that."""
-        features = self._columns.features
-        if solved.features is features:
-            return solved.W
-        W = np.zeros((len(features) + 1, solved.W.shape[1]))
-        W[-1] = solved.W[-1]
-        if len(features):
-            places = np.minimum(np.searchsorted(features, solved.features), len(features) - 1)
-            kept = features[places] == solved.features
-            W[places[kept]] = solved.W[:-1][kept]
-        return W
-
     def _go_near(self, log_alpha: float) -> None:
         if log_alpha <= self._solved[-1].log_alpha == self._least_log_alpha:
             return
         nearest = min(reversed(self._solved), key=lambda point: abs(point.log_alpha - log_alpha))
         if nearest is not self._solved[-1]:
             self._select(nearest.features)
-            self._state = self._evaluate(nearest.W)
-            self._look_at_all()
-            self._trail = [nearest]
+            self._state = self._evaluate(np.vstack([nearest.W, nearest.intercept]))
+            self._look_at_all(self._columns.gradient(self._terms.slopes))
+            self._trail = Trail(nearest.log_alpha, self._state)
 
     def _admit(self, threshold: float) -> bool:
         """Renew the working set if it lacks a feature whose gradient is above the threshold."""
         old, d = self._columns.features, self._columns.d
-        if len(old) == d:
-            return False
-        outside = self._norms.copy()
-        outside[old] = 0.0
-        if not outside.max() > threshold:
+        if len(old) == d or not self._outside > threshold:
             return False
         W, sums, G = self._state
-        used = old[W[:-1].any(axis=1)]
         if d * W.shape[1] <= _FEW_WEIGHTS:
-            features = np.arange(d)
+            features, kept = np.arange(d), np.arange(len(old))
         else:
             if not isinstance(self._quadratic, ColumnQuadratic):
                 threshold *= _LOOK_AHEAD
-            joining = np.flatnonzero(outside > threshold)
-            most = max(len(used), _LEAST_GROWTH)
+            is_used = W[:-1].any(axis=1)
+            joining = np.flatnonzero(self._outside_norms > threshold)
+            most = max(np.count_nonzero(is_used), _LEAST_GROWTH)
             if len(joining) > most:
-                joining = joining[np.argpartition(outside[joining], -most)[-most:]]
-            staying = old[W[:-1].any(axis=1) | (self._norms[old] > 0.9 * threshold)]
-            features = np.sort(np.concatenate([staying, joining]))
+                joining = joining[np.argpartition(self._norms[joining], -most)[-most:]]
+            kept = np.flatnonzero(is_used | (self._norms[old] > 0.9 * threshold))
+            features = np.sort(np.concatenate([old[kept], joining]))
         self._select(features)
+        self._measure_outside()
+        places = np.append(np.searchsorted(features, old[kept]), len(features))
+        kept = np.append(kept, len(old))
         G = np.concatenate([self._gradient[features], G[-1:]])
-        self._state = _State(self._spread(_Solved(0.0, old, W)), sums, G)
+        self._state = Iterate(np.zeros_like(G), sums, G)
+        self._state.W[places] = W[kept]
+        self._trail.move(places, kept, G)
         return True
 
-    def _extrapolate(self, log_alpha: float) -> None:
-        """Move along the curve through the last solutions, if that lowers the objective."""
-        trail = self._trail
-        if len(trail) < 2:
-            return
-        steps = [b - a for a, b in pairwise([*(point.log_alpha for point in trail), log_alpha])]
-        if not all(a * b > 0 and 0.3 < a / b < 3 for a, b in pairwise(steps)):
-            return
-        self._trail = trail = [
-            _Solved(point.log_alpha, self._columns.features, self._spread(point)) for point in trail
-        ]
-        W = _curve([point.W for point in trail], steps)
-        trial = self._evaluate(W)
-        if self._objective(trial) <= self._objective(self._state):
-            self._move(trial, 0.0)
-        else:
-            self._evaluate(self._state.W)
+    def _model(self) -> GramQuadratic | ColumnQuadratic:
+        if self._quadratic is None:
+            kind = GramQuadratic if suits_gram(self._columns, self._terms) else ColumnQuadratic
+            self._quadratic = kind(self._columns, self._terms)
+        return self._quadratic
 
-    def _move(self, state: _State, waste: float) -> None:
-        if self._quadratic is not None:
-            self._quadratic.learn(state.W - self._state.W, state.G - self._state.G, waste)
-        self._state = state
+    def _improve(self, goal: float, weights: Array | None) -> float:
+        """Take steps until the gap on the working set is within `goal`, and return that gap.
 
-    def _improve(self, goal: float) -> float:
-        """Take steps until the gap on the working set is within `goal`, and return that gap."""
-        gap = least_gap = self._gap(self._state.G, self._working)
-        objective = self._objective(self._state)
+        With the trail's `weights`, the first step goes to the point that it foresees.
+        """
+        self._objective, self._gap = self._certify(self._state, self._state.G, self._working)
         penalty = Penalty(self._l1 * self._units, self._l2 * self._units * self._units)
-        strictness, idle = 1.0, 0
+        if weights is not None and self._gap > goal:
+            tolerances = self._tolerances(penalty, 0.2 * goal)
+            W = self._model().foresee(self._trail, weights, penalty, tolerances, self._ridge())
+            if not self._try(W, 0.0):
+                self._evaluate(self._state.W)
+        least_gap, strictness, idle = self._gap, 1.0, 0
         for count in range(_MOST_STEPS):
+            objective, gap = self._objective, self._gap
             if gap <= goal or idle > _PATIENCE:
                 break
             aim = strictness * max(0.4 * goal, 0.01 * gap * min(1, 100 * gap))
-            self._step(penalty, self._tolerances(penalty, aim, objective), objective, count > 0)
-            before, objective = objective, self._objective(self._state)
-            last_gap, gap = gap, self._gap(self._state.G, self._working)
-            if gap > 0.5 * last_gap:
+            self._step(penalty, self._tolerances(penalty, aim), count > 0 or weights is not None)
+            if self._gap > 0.5 * gap:
                 strictness = max(strictness / 2, 1e-3)
-            has_gained = gap < 0.9 * least_gap or objective < before * (1 - 10 * _ROUNDING)
-            idle = 0 if has_gained else idle + 1
-            least_gap = min(least_gap, gap)
-        return gap
+            has_gained = self._objective < objective * (1 - 10 * _ROUNDING)
+            idle = 0 if has_gained or self._gap < 0.9 * least_gap else idle + 1
+            least_gap = min(least_gap, self._gap)
+        return self._gap
 
-    def _tolerances(self, penalty: Penalty, gap: float, objective: float) -> Array:
+    def _ridge(self) -> float:
+        """For a column on whose rows the loss is flat."""
+        return 1e-9 * self._objective
+
+    def _tolerances(self, penalty: Penalty, gap: float) -> Array:
         """The errors in the gradient that would leave about that relative gap. Shape (m + 1,)."""
-        share = max(1 - self._state.sums[0] / objective, 0.03)  # The penalty's.
+        share = max(1 - self._state.sums[0] / self._objective, 0.03)  # The penalty's.
         relative = gap / share
         tolerances = relative * penalty.l1
         if self._l2:
-            ridge_allows = np.sqrt(gap * objective / len(tolerances) * penalty.l2)
+            ridge_allows = np.sqrt(gap * self._objective / len(tolerances) * penalty.l2)
             tolerances = np.maximum(tolerances, ridge_allows)
         tolerances[-1] = self._rarest * min(
             gap, relative * (self._l1 + self._l2) / self.largest_alpha
         )
         return np.maximum(tolerances, 1e-17, out=tolerances)
 
-    def _step(self, penalty: Penalty, tolerances: Array, objective: float, is_extra: bool) -> None:
+    def _step(self, penalty: Penalty, tolerances: Array, is_extra: bool) -> None:
         """One proximal Newton step, halved until the objective does not rise."""
-        if self._quadratic is None:
-            kind = GramQuadratic if suits_gram(self._columns, self._terms) else ColumnQuadratic
-            self._quadratic = kind(self._columns, self._terms)
+        quadratic = self._model()
         W, _, G = self._state
-        ridge = 1e-9 * objective  # For a column on whose rows the loss is flat.
-        target = self._quadratic.minimum(W, G, penalty, tolerances, ridge)
-        for halvings in range(40 if self._quadratic.is_fresh else 2):
-            trial = self._evaluate(W + (target - W) / 2**halvings if halvings else target)
-            if self._objective(trial) <= objective * (1 + _ROUNDING):
-                self._move(trial, float(is_extra))
+        target = quadratic.minimum(W, G, penalty, tolerances, self._ridge())
+        for halvings in range(40 if quadratic.is_fresh else 2):
+            if self._try(W + (target - W) / 2**halvings if halvings else target, float(is_extra)):
                 return
-            self._quadratic.expire()
+            quadratic.expire()
         self._evaluate(W)
 
-    def _record(self, alpha: float) -> _Solved:
-        W, features = self._state.W, self._columns.features
-        self._trail = [*self._trail[-2:], _Solved(log(alpha), features, W)]
-        self._least_log_alpha = min(self._least_log_alpha, log(alpha))
-        used: Array = np.count_nonzero(W, axis=1) > 0
-        used[-1] = True
-        self._solved.append(_Solved(log(alpha), features[used[:-1]], W[used]))
+    def _try(self, W: Array, waste: float) -> bool:
+        """Move to W unless the objective rises. A new Hessian might have saved `waste` steps."""
+        trial = self._evaluate(W)
+        objective, gap = self._certify(trial, trial.G, self._working)
+        if not objective <= self._objective * (1 + _ROUNDING):
+            return False
+        self._model().learn(self._state, trial, waste)
+        self._state, self._objective, self._gap = trial, objective, gap
+        return True
+
+    def _record(self, log_alpha: float) -> _Solved:
+        W, used = self._state.W, used_rows(self._state.W)
+        self._least_log_alpha = min(self._least_log_alpha, log_alpha)
+        self._solved.append(_Solved(log_alpha, self._columns.features[used], W[used], W[-1].copy()))
         return self._solved[-1]
 
     def _point(self, alpha: float, solved: _Solved, gap: float) -> PathPoint:
-        _, features, W = solved
-        intercept = self._null_intercept.copy()
-        coef = np.zeros((len(intercept), len(features)))
-        coef[self._outputs] = W[:-1].T * self._scale[features]
-        intercept[self._outputs] = W[-1]
-        intercept -= np.einsum("kj,j", coef, self._centre[features])
-        objective = float(self._objective(self._state))
-        return PathPoint(alpha, features, coef, intercept, objective, float(gap))
-
-
-def _curve(points: list[Array], steps: list[float]) -> Array:
-    """The next point on the line or parabola through two or three, given the steps between all."""
-    ahead = steps[-1] / steps[-2]
-    if len(points) == 2:
-        return extrapolate(points[0], points[0], points[1], ahead, 0.0, 0.0)
-    bend = ahead * (steps[2] + steps[1]) / (steps[1] + steps[0])
-    return extrapolate(points[0], points[1], points[2], ahead, bend, steps[1] / steps[0])
+        features = solved.features
+        coef = np.multiply(solved.W.T, self._scale[features], order="C")
+        intercept = solved.intercept - np.add.reduce(coef * self._centre[features], axis=1)
+        if len(coef) < len(self._null_intercept):  # Some classes have no weight.
+            present = coef, intercept
+            intercept = self._null_intercept.copy()
+            coef = np.zeros((len(intercept), len(features)))
+            coef[self._outputs], intercept[self._outputs] = present
+        return PathPoint(alpha, features, coef, intercept, self._objective, gap)
 
 
 def _null_intercept(loss: int, shares: Array) -> Array:

@@ -1,0 +1,48 @@
+"""The last three solutions of a path, on the working set."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from ...kernels.jit import Array
+from ...kernels.lasso.certificate import Iterate
+
+
+class Trail:
+    """With fewer than three, the earliest is repeated.
+
+    Attributes
+    ----------
+    log_alphas : one to three, in the order solved
+    points, gradients : shape (3, m + 1, K). A gradient is NaN where it was never taken.
+    """
+
+    def __init__(self, log_alpha: float, solution: Iterate) -> None:
+        self.log_alphas = [log_alpha]
+        self.points = np.array([solution.W] * 3)
+        self.gradients = np.array([solution.G] * 3)
+
+    def append(self, log_alpha: float, solution: Iterate) -> None:
+        self.log_alphas = [*self.log_alphas[-2:], log_alpha]
+        self.points[:2], self.points[2] = self.points[1:], solution.W
+        self.gradients[:2], self.gradients[2] = self.gradients[1:], solution.G
+
+    def move(self, places: Array, kept: Array, G: Array) -> None:
+        """Go to a new working set, in which the `kept` rows have those `places`. G stands in for
+        the last solution's gradient in the other rows."""
+        points, gradients = np.zeros((3, *G.shape)), np.full((3, *G.shape), np.nan)
+        gradients[2] = G
+        points[:, places], gradients[:, places] = self.points[:, kept], self.gradients[:, kept]
+        self.points, self.gradients = points, gradients
+
+    def weights(self, log_alpha: float) -> Array | None:
+        """Those of a line or parabola, for `extrapolate`, or None if the steps are uneven."""
+        steps = [b - a for a, b in pairwise([*self.log_alphas, log_alpha])]
+        if len(steps) < 2 or not all(a * b > 0 and 0.3 < a / b < 3 for a, b in pairwise(steps)):
+            return None
+        ahead = steps[-1] / steps[-2]
+        if len(steps) == 2:
+            return np.array([0.0, -ahead, 1 + ahead, ahead])
+        bend = ahead * (steps[2] + steps[1]) / (steps[1] + steps[0])
+        first = bend * steps[1] / steps[0]
+        return np.array([first, -ahead - bend - first, 1 + ahead + bend, ahead])
