@@ -257,7 +257,9 @@ def _solve_support(
     m, K = W.shape
     if K > 1 or largest <= 4:
         return False
-    return solve_support(model.hessian, model.gradient, W.reshape(m), penalty.l1, penalty.l2)
+    return solve_support(
+        model.hessian, model.gradient, W.reshape(m), penalty.l1, penalty.l2, tolerances
+    )
 
 
 # What helps most between sweeps. True if that solved for the features in use.

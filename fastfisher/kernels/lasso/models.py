@@ -78,11 +78,11 @@ def add_grams(entries: Array, start: int, terms: RowTerms, grams: Array, couplin
 def assemble_hessian(grams: Array, coupling: Array, m: int, ridge: float) -> Array:
     """The symmetric matrix of `add_grams`' sums, plus ridge·I, in the order of W's cells."""
     K = len(grams)
-    H = np.zeros((m * K, m * K))
+    H = np.zeros((m * K, m * K)) if K > 1 else np.empty((m, m))
     for k in range(K):
         for i in range(m):
             for j in range(i, m):
-                H[i * K + k, j * K + k] = grams[k, i, j]
+                H[np.uintp(i * K + k), np.uintp(j * K + k)] = grams[k, i, np.uintp(j)]
     for a in range(m * K):
         if len(coupling):
             for b in range(a, m * K):

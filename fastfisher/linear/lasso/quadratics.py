@@ -18,6 +18,7 @@ from .trail import Trail
 _MOST_PASSES = 2000  # A Gram matrix may take this many products for each one in a pass.
 _MOST_SWEEPS = 600
 _CALL_NANOSECONDS = 6e7  # Of plain sweeps, between two looks at Ctrl-C.
+_REFRESH_NANOSECONDS = 3e5  # What a new Hessian costs beside its sums.
 _DESCENT_NANOSECONDS = 4e8  # A longer descent is cut short, and the next step goes on from it.
 
 
@@ -52,7 +53,7 @@ class GramQuadratic:
         self._row_cost = 0.02 * size * (size if _is_softmax(terms) else self.width) + size
         self._sweep_cost = 0.2 * size * self.width * K
         step_cost = 5e4 + 0.4 * K * columns.cells + 20 * self._sweep_cost
-        self._price = columns.n * self._row_cost / step_cost  # In steps.
+        self._price = (columns.n * self._row_cost + _REFRESH_NANOSECONDS) / step_cost  # In steps.
         self._waste = np.inf
         self.is_fresh = False
 
