@@ -162,11 +162,7 @@ def compare(bench, name, X, y, ours, tuned, untuned):
             result = at_its_best(call(X, y, bench.threads), distance, limit)
         gave_up = peer in tuned and not result.distance <= NEAR
         if peer in tuned and not gave_up:
-            if tuned:
-        rough = timed(lambda: planes(ff.LogisticRegression(1.0, tol=NEAR).fit(X, y)), distance)
-        results[ROUGH] = rough.seconds / mine.seconds, False
-        cells.append(f"{ROUGH} {rough}")
-    limit = min(limit, 1.2 * result.seconds)
+            limit = min(limit, 1.2 * result.seconds)
         ratio = result.seconds / mine.seconds
         results[peer] = ratio, gave_up
         verdict = "given up" if gave_up else f"**{figure(ratio)}×**"

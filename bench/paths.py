@@ -4,8 +4,8 @@ All get our alphas and standardise, each at its default tolerance. Beside each t
 that answer's worst objective is above the lower bound that our path proves. LIBLINEAR penalises the
 intercept, which is part of its distance, and its copy and scaling of X are not timed.
 
-glmstar is glmnet's own code in Python. R's glmnet needs RSCRIPT to be set to an Rscript that has it,
-and adelie needs ADELIE_PYTHON to be set to its environment's interpreter. Else they are left out.
+glmstar is glmnet's own code in Python. R's glmnet needs RSCRIPT set to an Rscript that has it, and
+adelie needs ADELIE_PYTHON set to its environment's interpreter. Else they are left out.
 """
 
 import os

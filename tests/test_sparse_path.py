@@ -15,6 +15,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 import fastfisher as ff
 from fastfisher.inputs.training import read_training_data
+from fastfisher.kernels.jit import kernel
+from fastfisher.kernels.lasso.support import MOST_FACTORED, solve_support
 from fastfisher.linear.lasso import columns, solver
 from fastfisher.linear.lasso.path import sparse_path
 from fastfisher.linear.lasso.solver import PathSolver
@@ -136,6 +138,62 @@ def test_paths_are_optimal_at_every_size(loss, n, d, n_classes, density, form):
         assert path.objectives[i] == pytest.approx(problem.objective(alpha, *found), rel=1e-10)
         # The gap is at worst quadratic in a breach, and alpha goes down to a hundredth.
         assert problem.violation(alpha, *found) < 1e-2
+
+
+@kernel
+def solved_support(H, gradient, w, l1, l2):
+    return solve_support(H, gradient, w, l1, l2, np.full(len(w), 1e-9))
+
+
+@pytest.mark.parametrize("l2", [0.0, 0.3])
+@pytest.mark.parametrize("m", [2, 9, 40, MOST_FACTORED, MOST_FACTORED + 1])
+def test_the_active_set_method_finds_the_minimum(m, l2):
+    rng = np.random.default_rng(m)
+    rows = rng.standard_normal((2 * m, m)) + rng.standard_normal((2 * m, 1))
+    H, start = rows.T @ rows / m, rng.standard_normal(m)
+    linear, l1 = rng.standard_normal(m), np.r_[np.full(m - 1, 0.5), 0.0]
+    w, gradient = start.copy(), linear + H @ start
+
+    # Each call lets a few weights join.
+    ran = [solved_support(H, gradient, w, l1, np.full(m, l2)) for _ in range(m // 8 + 2)]
+
+    assert set(ran) == {m <= MOST_FACTORED}
+    slope = linear + H @ w + l2 * w
+    breaches = np.where(w == 0, np.maximum(abs(slope) - l1, 0), abs(slope + l1 * np.sign(w)))
+    assert_allclose(gradient, linear + H @ w, atol=1e-9)
+    assert (breaches.max() < 1e-8) == (m <= MOST_FACTORED)
+
+
+def counting(owner, name, monkeypatch):
+    calls, original = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *given: calls.append(1) or original(*given))
+    return calls
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize("heavier", [1, 30])
+def test_a_fine_grid_saves_passes_and_stays_optimal(loss, standardize, heavier, monkeypatch):
+    X, y = table(300, 400, 2, density=1)
+    X[:, 5:] = np.random.default_rng(1).standard_normal((300, 395)) * np.geomspace(0.3, 1, 395)
+    settings = sparse.csr_array(X), y, loss, 1.0, 1e-6, None, standardize, {1: heavier}
+    ours, blind = new_solver(*settings), new_solver(*settings)
+    problem = Problem(X, y, np.where(y, heavier, 1.0), loss, 1.0, False)
+    problem.units = X.std(axis=0) if standardize else np.ones(400)
+    looks = counting(PathSolver, "_look_at_all", monkeypatch)
+    passes = counting(PathSolver, "_evaluate", monkeypatch)
+
+    alphas = ours.largest_alpha * np.geomspace(0.99, 0.1, 200)
+    points = [ours.solve(alpha) for alpha in alphas]
+
+    assert len(looks) < 0.9 * len(alphas)
+    with_foresight = len(passes)
+    monkeypatch.setattr(solver.Trail, "weights", lambda *_: None)
+    for alpha in alphas:
+        blind.solve(alpha)
+    assert with_foresight < len(passes) - with_foresight
+    # The gap is at worst quadratic in a breach.
+    assert max(problem.violation(point.alpha, *plane(point, 400)) for point in points) < 1e-2
 
 
 @pytest.mark.parametrize("loss", LOSSES)

@@ -161,7 +161,8 @@ def borrowed(_: Any, argument: Any) -> Any:
 
     def release(context: Any, builder: Any, kind: Any, value: Any) -> Any:
         if isinstance(kind, types.BaseTuple):
-            for k, member in enumerate(kind):
+            members: Any = kind
+            for k, member in enumerate(members):
                 inner = release(context, builder, member, builder.extract_value(value, k))
                 value = builder.insert_value(value, inner, k)
         elif isinstance(kind, types.Array):

@@ -36,7 +36,7 @@ def gram_product(
         if at < stop:
             even = even + splat(np.float64(values[at])) * load(given, indices[at], 0)
         weights = (even + odd) * splat(scales[j]) * splat(scales[j])
-        for at in range(start, stop):
-            i = indices[at]
-            store(sums, i, 0, load(sums, i, 0) + splat(np.float64(values[at])) * weights)
+        for cell in range(start, stop):
+            i = indices[cell]
+            store(sums, i, 0, load(sums, i, 0) + splat(np.float64(values[cell])) * weights)
     return sums

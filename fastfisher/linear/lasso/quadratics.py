@@ -134,7 +134,7 @@ class ColumnQuadratic:
         self, W: Array, G: Array, penalty: Penalty, tolerances: Array, ridge: float
     ) -> Array:
         """Nearly the least point of the penalised model about W, where the last pass was."""
-        *columns, offsets = self.stored
+        columns, offsets = self.stored[:4], self.stored.means
         terms, softmax = self.terms, _is_softmax(self.terms)
         own = terms.curvatures
         if softmax:

@@ -200,7 +200,7 @@ class PathSolver:
                 threshold *= _LOOK_AHEAD
             is_used = W[:-1].any(axis=1)
             joining = np.flatnonzero(self._outside_norms > threshold)
-            most = max(np.count_nonzero(is_used), _LEAST_GROWTH)
+            most = max(int(is_used.sum()), _LEAST_GROWTH)
             if len(joining) > most:
                 joining = joining[np.argpartition(self._norms[joining], -most)[-most:]]
             kept = np.flatnonzero(is_used | (self._norms[old] > 0.9 * threshold))
