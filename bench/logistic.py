@@ -5,6 +5,7 @@ proves. A peer is given the fewest iterations that bring it within 0.1%, which a
 and which no user would know. One that is far behind is given up on, and its ratio is a lower bound.
 """
 
+import logging
 import time
 from collections import defaultdict
 from functools import partial
@@ -69,6 +70,7 @@ def glum(X, y, threads):
 def cyanure(X, y, threads):
     from cyanure import estimators
 
+    logging.disable(logging.INFO)
     settings = {"lambda_1": 1 / len(y), "n_threads": threads, "tol": NEVER, "verbose": False}
 
     def fit(steps):

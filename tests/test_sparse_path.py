@@ -170,30 +170,33 @@ def counting(owner, name, monkeypatch):
     return calls
 
 
+def five_among_noise():
+    X, y = table(300, 400, 2, density=1)
+    X[:, 5:] = np.random.default_rng(1).standard_normal((300, 395)) * np.geomspace(0.3, 1, 395)
+    return X, y
+
+
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("standardize", [True, False])
 @pytest.mark.parametrize("heavier", [1, 30])
-def test_a_fine_grid_saves_passes_and_stays_optimal(loss, standardize, heavier, monkeypatch):
-    X, y = table(300, 400, 2, density=1)
-    X[:, 5:] = np.random.default_rng(1).standard_normal((300, 395)) * np.geomspace(0.3, 1, 395)
-    settings = sparse.csr_array(X), y, loss, 1.0, 1e-6, None, standardize, {1: heavier}
-    ours, blind = new_solver(*settings), new_solver(*settings)
+def test_columns_that_are_not_read_again_stay_out(loss, standardize, heavier, monkeypatch):
+    X, y = five_among_noise()
+    ours = new_solver(sparse.csr_array(X), y, loss, 1.0, 1e-6, None, standardize, {1: heavier})
     problem = Problem(X, y, np.where(y, heavier, 1.0), loss, 1.0, False)
     problem.units = X.std(axis=0) if standardize else np.ones(400)
     looks = counting(PathSolver, "_look_at_all", monkeypatch)
-    passes = counting(PathSolver, "_evaluate", monkeypatch)
 
-    alphas = ours.largest_alpha * np.geomspace(0.99, 0.1, 200)
-    points = [ours.solve(alpha) for alpha in alphas]
+    points = [ours.solve(alpha) for alpha in ours.largest_alpha * np.geomspace(0.99, 0.1, 200)]
 
-    assert len(looks) < 0.9 * len(alphas)
-    with_foresight = len(passes)
-    monkeypatch.setattr(solver.Trail, "weights", lambda *_: None)
-    for alpha in alphas:
-        blind.solve(alpha)
-    assert with_foresight < len(passes) - with_foresight
+    assert len(looks) < 0.9 * len(points)
     # The gap is at worst quadratic in a breach.
     assert max(problem.violation(point.alpha, *plane(point, 400)) for point in points) < 1e-2
+
+
+def test_most_points_of_a_logistic_path_take_one_pass(monkeypatch):
+    passes = counting(PathSolver, "_evaluate", monkeypatch)
+    path = sparse_path(*table(3000, 30, 2))
+    assert len(passes) < 1.5 * len(path.alphas)
 
 
 @pytest.mark.parametrize("loss", LOSSES)
