@@ -224,12 +224,12 @@ def on_dask(bench):
     X, y = blobs(1_000_000, 30)
     lazy = da.from_array(X, (125_000, -1)).persist(), da.from_array(y, 125_000).persist()
 
-    def dask_ml(**settings):
+    def dask_ml():  # Its default, ADMM, takes many times as long.
         from dask_ml import linear_model
 
-        return planes(linear_model.LogisticRegression(**settings).fit(*lazy))
+        return planes(linear_model.LogisticRegression(solver="lbfgs").fit(*lazy))
 
-    peers = {"dask-ml": dask_ml, "dask-ml's L-BFGS": partial(dask_ml, solver="lbfgs")}
+    peers = {"dask-ml's L-BFGS": dask_ml}
     with dask.config.set(scheduler="threads", num_workers=bench.threads):
         compare(bench, name, X, y, partial(ff.LogisticRegression(1.0).fit, *lazy), {}, peers)
 

@@ -193,10 +193,16 @@ def test_columns_that_are_not_read_again_stay_out(loss, standardize, heavier, mo
     assert max(problem.violation(point.alpha, *plane(point, 400)) for point in points) < 1e-2
 
 
-def test_most_points_of_a_logistic_path_take_one_pass(monkeypatch):
+def test_foreseeing_the_next_point_saves_passes(monkeypatch):
+    X, y = table(3000, 30, 2)
     passes = counting(PathSolver, "_evaluate", monkeypatch)
-    path = sparse_path(*table(3000, 30, 2))
-    assert len(passes) < 1.5 * len(path.alphas)
+    foreseen, with_foresight = sparse_path(X, y), len(passes)
+    monkeypatch.setattr(solver.Trail, "weights", lambda *_: None)
+
+    assert_allclose(
+        sparse_path(X, y).objectives, foreseen.objectives, rtol=1e-4
+    )  # The default tol.
+    assert with_foresight < len(passes) - with_foresight
 
 
 @pytest.mark.parametrize("loss", LOSSES)
