@@ -20,6 +20,7 @@ SUITES = [
     "inference",
     "selection",
     "selectors",
+    "study",
     "scale",
     "grid",
     "startup",

@@ -12,8 +12,20 @@ _MOST_ROWS = 60
 _MOST_COLUMNS = 14
 
 
+class InFull(float):
+    """A term of an equation. It prints with all its digits, since large terms may cancel."""
+
+
+class Percent(float):
+    """A share, which prints as a percentage."""
+
+
 def format_cell(value: Any) -> str:
     """A number to five significant digits, or text on one line with no control codes."""
+    if isinstance(value, InFull):
+        return repr(float(value))
+    if isinstance(value, Percent):
+        return f"{float(value):.1%}"
     if isinstance(value, Real) and not isinstance(value, Integral):
         return f"{float(value):.5g}"
     text = "" if value is None else str(value)
@@ -33,11 +45,12 @@ class Table:
     rows: Sequence[Sequence[Any]] = ()
     note: str | Sequence[str] = ""  # One paragraph, or several.
     most_rows: int = _MOST_ROWS
+    most_columns: int = _MOST_COLUMNS
 
     def _grid(self) -> tuple[list[list[str]], list[bool], list[str]]:
         """The cells as text, header first; which columns hold text; and the note."""
-        shown = [row[:_MOST_COLUMNS] for row in self.rows[: self.most_rows]]
-        header = self.header[:_MOST_COLUMNS]
+        shown = [row[: self.most_columns] for row in self.rows[: self.most_rows]]
+        header = self.header[: self.most_columns]
         is_text = [
             j == 0 or any(isinstance(row[j], str) for row in shown) for j in range(len(header))
         ]
@@ -84,6 +97,10 @@ class Table:
         return f"<h4>{escape(self.title)}</h4>{grid}" + "".join(
             f"<p>{escape(n)}</p>" for n in notes
         )
+
+
+def in_full(values: Iterable[Iterable[float]]) -> list[list[InFull]]:
+    return [[InFull(value) for value in row] for row in values]
 
 
 def labelled(names: Iterable[Any], values: Iterable[Iterable[Any]]) -> list[list[Any]]:

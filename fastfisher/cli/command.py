@@ -1,14 +1,17 @@
 """The `fastfisher` command. Heavy imports wait until the arguments are known to be good."""
 
 import argparse
+import logging
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import __version__
+from ..tables import format_cell
 
 _DESCRIPTION = """\
 Compare linear classifiers on a table of labelled cases, find the few features
@@ -17,11 +20,17 @@ that suffice, and classify the cases that have no label.
 With no TABLE, it runs on 500 diagnosed breast tumours and diagnoses 69 more."""
 
 _EPILOG = """\
-A COLUMN is a name from the header, or a number counted from 0.
-Every column but the label and the ignored ones must hold numbers.
+A COLUMN is a name from the header, or a number counted from 0. COLUMNS may be
+a list such as a,b or a range such as 2-5, and the option may be repeated.
 
-example:
-  fastfisher cases.csv --label diagnosis --ignore id --out results"""
+examples:
+  fastfisher cases.csv --label diagnosis --out results
+  fastfisher later.csv --model results/model.ffm --out scored"""
+
+_FOR_A_STUDY = [
+    *("ignore", "features", "categorical", "group", "no_group", "predict"),
+    *("positive", "sensitivity", "folds"),
+]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -29,48 +38,44 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"fastfisher: error: {message} (see --help)\n")
 
 
-def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
-    parser = _Parser(
-        "fastfisher",
-        None,
-        _DESCRIPTION,
-        _EPILOG,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    add = parser.add_argument
-    add(
-        "table",
-        nargs="?",
-        type=Path,
-        metavar="TABLE",
-        help="CSV, TSV, whitespace-separated text or .xlsx, with or without a header",
-    )
-    add(
-        "--label",
-        metavar="COLUMN",
-        help="the classes (default: the only text column, or else the last)",
-    )
-    add(
-        "--ignore",
-        metavar="COLUMN",
-        action="append",
-        default=[],
-        help="not a feature, such as an id; may be repeated; kept in predictions.csv",
-    )
-    add(
-        "--unknown",
-        metavar="LABEL",
-        help="rows with this label are classified, as are those with a blank one",
-    )
-    add(
-        "--predict",
-        type=Path,
-        metavar="TABLE",
-        help="more rows to classify, with the same features",
-    )
-    add("--out", type=Path, metavar="FOLDER", help="write report.html and predictions.csv there")
+def _folds(text: str) -> int | str:
+    if text != "loo" and not (text.isdecimal() and int(text) >= 2):
+        raise argparse.ArgumentTypeError("must be a whole number from 2, or loo")
+    return text if text == "loo" else int(text)
+
+
+def _add_main_options(add: Callable) -> None:
+    table = "CSV or other text, .gz, .xlsx, Parquet, ARFF, LIBSVM, or an SPSS, Stata or SAS file"
+    add("table", nargs="?", type=Path, metavar="TABLE", help=table)
+    add("--predict", type=Path, metavar="TABLE", help="more rows to classify, or to test on")
+    add("--model", type=Path, metavar="FILE", help="score TABLE with a saved study; fit nothing")
+    add("--out", type=Path, metavar="FOLDER", help="write the report, answers and model there")
     add("--version", action="version", version=f"fastfisher {__version__}")
-    add = parser.add_argument_group("for a file that leaves something ambiguous").add_argument
+
+
+def _add_column_options(add: Callable) -> None:
+    several = {"metavar": "COLUMNS", "action": "append", "default": []}
+    add("--label", metavar="COLUMN", help="the classes (default: a likely one, which is named)")
+    add("--ignore", **several, help="not features; they are kept in predictions.csv")
+    add("--features", **several, help="only these, even if one looks like an id")
+    add("--categorical", **several, help="numbers that are codes for categories")
+    add("--group", metavar="COLUMN", help="rows that belong together (default: repeated ids)")
+    add("--no-group", action="store_true", help="look for no such column")
+    add("--unknown", metavar="LABEL", help="classify these rows too, beside those with no label")
+    missing = "also means missing, beside NA, ? and the like; '' keeps NA as a label"
+    add("--missing", **several | {"metavar": "CODE"}, help=missing)
+
+
+def _add_study_options(add: Callable) -> None:
+    add("--positive", metavar="LABEL", help="the class to find (default: the rarer of two)")
+    add("--sensitivity", type=float, metavar="SHARE", help="find this share of it, such as 0.95")
+    scoring = "ranks the models: balanced_accuracy (default), accuracy, roc_auc and so on"
+    add("--scoring", default="balanced_accuracy", metavar="NAME", help=scoring)
+    add("--folds", type=_folds, metavar="N", help="or loo (default: 10, or 5 on a large table)")
+
+
+def _add_file_options(add: Callable) -> None:
+    add("--transpose", action="store_true", help="the cases are in columns")
     add("--sep", metavar="CHARACTER", help="the separator: a character, tab or space")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     add(
@@ -86,16 +91,51 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         action=argparse.BooleanOptionalAction,
         help="whether TABLE's first row names the columns",
     )
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    formatter = argparse.RawDescriptionHelpFormatter
+    parser = _Parser(
+        "fastfisher", "%(prog)s [TABLE] [options]", _DESCRIPTION, _EPILOG, [], formatter
+    )
+    _add_main_options(parser.add_argument)
+    _add_column_options(parser.add_argument_group("columns and labels").add_argument)
+    _add_study_options(parser.add_argument_group("the study").add_argument)
+    _add_file_options(parser.add_argument_group("where a file is ambiguous").add_argument)
     arguments = parser.parse_args(argv)
+    given = {name for name, value in vars(arguments).items() if value}
     if arguments.skip < 0:
         parser.error("--skip must not be negative")
-    if arguments.table is None and (arguments.label or arguments.ignore or arguments.unknown):
-        parser.error("--label, --ignore and --unknown need a TABLE")
+    if arguments.sensitivity is not None and not 0 < arguments.sensitivity <= 1:
+        parser.error("--sensitivity must be a share, such as 0.95")
+    if {"group", "no_group"} <= given:
+        parser.error("--group and --no-group contradict each other")
+    need_table = given & {"label", "ignore", "features", "categorical", "group", "unknown", "model"}
+    if arguments.table is None and need_table:
+        parser.error(f"--{min(need_table)} needs a TABLE")
+    if arguments.model and (idle := given.intersection(_FOR_A_STUDY)):
+        parser.error(
+            f"--{min(idle).replace('_', '-')} does not apply with --model, which fits nothing"
+        )
     return arguments
 
 
 def _say(kind: str, message: Any) -> None:
-    print(f"fastfisher: {kind}: {' '.join(str(message).split())}", file=sys.stderr, flush=True)
+    for line in str(message).splitlines():
+        print(f"fastfisher: {kind}: {format_cell(line)}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def _announcing_steps() -> Iterator[None]:
+    log, handler = logging.getLogger("fastfisher"), logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("fastfisher: %(message)s"))
+    level = log.level
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -104,8 +144,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         from ..kernels.jit import on_first_compilation
         from .job import run
 
-        note = "compiling for this machine, which takes up to half a minute. Later runs skip this."
-        with on_first_compilation(lambda: _say("note", note)), warnings.catch_warnings():
+        note = "compiling for this machine, which takes about a minute. Later runs skip this."
+        with (
+            on_first_compilation(lambda: _say("note", note)),
+            warnings.catch_warnings(),
+            _announcing_steps(),
+        ):
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
             text = run(arguments)
         encoding = sys.stdout.encoding or "utf-8"

@@ -1,137 +1,262 @@
 """What the command does: read the tables, run the study, print it and write its files."""
 
+import logging
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
+import polars as pl
+from scipy import sparse
 
 from ..datasets import load_wdbc
 from ..extras import from_report_extra
 from ..files import write_atomically
-from ..inputs.labels import encode_labels
-from ..inputs.matrix import Matrix
-from ..reading.cases import Cases, Roles, read_cases, read_like
-from ..reading.cells import Options
-from ..reading.numbers import looks_numeric
+from ..kernels.jit import Array
+from ..reading.cases import Cases, Known, Wishes, read_cases, read_like
+from ..reading.formats import text_of
+from ..reading.options import Options
+from ..storage.archive import load, write_archive
+from ..studies.conclusions import conclusions, listed, what_was_read
+from ..studies.findings import Study
 from ..studies.report import render_report
-from ..studies.study import study
+from ..studies.rows import Rows, read_rows
+from ..studies.schema import Schema
+from ..studies.sections import MOST_CASES, names_of, ranking
+from ..studies.study import study_rows
 from ..tables import Table
-from .predictions import predictions_csv
+from .files import equation_csv, predictions_csv
+from .labels import check_label, code_of, true_codes
+
+_REPORT, _PREDICTIONS, _EQUATION, _MODEL = (
+    "report.html",
+    "predictions.csv",
+    "equation.csv",
+    "model.ffm",
+)
+_LONG_JOB = 2e7  # Bytes of a file, from which the steps are announced.
+
+_log = logging.getLogger("fastfisher")
 
 
 def run(arguments: Namespace) -> str:
     """Returns the text to print."""
-    sources = [path for path in (arguments.table, arguments.predict) if path is not None]
-    outputs = (
-        [arguments.out / name for name in ("report.html", "predictions.csv")]
-        if arguments.out
-        else []
-    )
+    outputs = _outputs(arguments)
+    if arguments.table is not None and arguments.table.stat().st_size > _LONG_JOB:
+        _log.setLevel(logging.INFO)
+    given = {field.name: getattr(arguments, field.name) for field in fields(Options)}
+    options = Options(**given | {"missing": tuple(code.strip() for code in arguments.missing)})
+    found, parts = (_use_saved if arguments.model else _study)(arguments, options)
+    kept = _classify(found, [part for part in parts if len(part.lines)])
+    tables = [Table("Data", note=what_was_read(found, most=8))]
+    tables += [] if arguments.model else [ranking(found)]
+    tables += [*_answers(found), Table("Conclusion", note=conclusions(found))]
+    text = "\n\n".join(table.text() for table in tables)
+    if not outputs:
+        return text
+    _log.info("writing the files")
+    writers = {
+        _REPORT: lambda file: file.write(render_report(found).encode()),
+        _PREDICTIONS: lambda file: file.write(predictions_csv(found, kept)),
+        _EQUATION: lambda file: file.write(equation_csv(found)),
+        _MODEL: partial(_write_model, found),
+    }
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    write_atomically({path: writers[path.name] for path in outputs})
+    return f"{text}\n\nWrote {listed([path.name for path in outputs], 4)} in {arguments.out}."
+
+
+def _write_model(found: Study, file: BinaryIO) -> None:
+    write_archive(replace(found, new=None), file)
+
+
+def _outputs(arguments: Namespace) -> list[Path]:
+    if arguments.out is None:
+        return []
+    from_report_extra("matplotlib", "--out")
+    if arguments.out.is_file():
+        raise ValueError(f"{arguments.out} is a file, but --out names a folder.")
+    sources = [path for path in (arguments.table, arguments.predict, arguments.model) if path]
+    names = [_REPORT, _PREDICTIONS, _EQUATION, _MODEL]
+    if arguments.model:
+        if arguments.out.exists() and arguments.out.samefile(arguments.model.resolve().parent):
+            raise ValueError(
+                f"{arguments.out} holds the saved study's files. Choose another --out."
+            )
+        names = names[:2]
+    outputs = [arguments.out / name for name in names]
     for output in outputs:
-        from_report_extra("matplotlib", "--out")
         if output.exists() and any(path.exists() and output.samefile(path) for path in sources):
             raise ValueError(
                 f"{output} is an input, and would be overwritten. Choose another --out."
             )
-
-    options = Options(
-        *(
-            getattr(arguments, name)
-            for name in ("sep", "decimal", "encoding", "skip", "sheet", "header")
-        )
-    )
-    if arguments.table is None:
-        cases = _bundled()
-    else:
-        cases = _reading(arguments.table, read_cases, arguments.label, arguments.ignore, options)
-    is_new = (cases.labels == "") | (cases.labels == (arguments.unknown or "").strip())
-    new = [(cases, np.flatnonzero(is_new))]
-    if arguments.predict is not None:
-        more = _reading(
-            arguments.predict,
-            read_like,
-            cases.roles,
-            replace(options, skip=0, sheet=None, header=None),
-        )
-        new = [*(new if arguments.table else []), (more, np.arange(len(more.X)))]
-
-    roles, labels = cases.roles, cases.labels[~is_new]
-    summary = _describe(cases, labels, sum(len(rows) for _, rows in new))
-    names = np.array([roles.names[j] for j in roles.features], dtype=object)
-    X = cases.X[~is_new] if is_new.any() else cases.X
-    found = study(Matrix(X, names), labels, np.concatenate([part.X[rows] for part, rows in new]))
-
-    kept = {
-        name: [part.kept[name][i] if name in part.kept else "" for part, rows in new for i in rows]
-        for name in dict.fromkeys(name for part, _ in new for name in part.kept)
-    } or {"line": [line for part, rows in new for line in part.lines[rows].tolist()]}
-    found.row_names = next(iter(kept.items()))
-    notes = [note for part, _ in new[1:] for note in part.notes]
-    text = f"{Table('Data', note=summary + notes).text()}\n\n{found}"
-    if outputs:
-        page, table = render_report(found).encode(), predictions_csv(found, kept)
-        arguments.out.mkdir(parents=True, exist_ok=True)
-        write_atomically(
-            {outputs[0]: lambda file: file.write(page), outputs[1]: lambda file: file.write(table)}
-        )
-        text += f"\n\nWrote {outputs[0]} and {outputs[1]}."
-    return text
+    return outputs
 
 
 def _reading(path: Path, read: Callable[..., Cases], *arguments: Any) -> Cases:
+    _log.info("reading %s", path)
     try:
         return read(path, *arguments)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
 
+def _study(arguments: Namespace, options: Options) -> tuple[Study, list[Cases]]:
+    """The study, and the rows to classify."""
+    if arguments.table is None:
+        cases = _bundled()
+    else:
+        wishes = Wishes(*(getattr(arguments, name) for name in Wishes._fields))
+        cases = _reading(arguments.table, read_cases, wishes, options)
+    _forget_unknown(cases, arguments.unknown)
+    is_new = cases.labels.is_null().to_numpy()
+    new, labelled = _take(cases, is_new), _take(cases, ~is_new)
+    source = {
+        "file": "the bundled data" if arguments.table is None else arguments.table.name,
+        **{name: getattr(cases, name) for name in ("label", "names", "has_header", "ignored")},
+        "missing": list(options.missing),
+        "checks": check_label(cases, labelled.labels, arguments.label is not None),
+    }
+    rows = _rows(labelled, arguments)
+    names = _ids(labelled, [*cases.ignored, *rows.provenance.left_out])
+    new.texts = _ids(new, [*cases.ignored, *rows.provenance.left_out])
+    del cases, labelled  # The study has its own copy.
+    parts = [new]
+    if arguments.predict is not None:
+        own = replace(options, skip=0, sheet=None, header=None)
+        more = _read_more(arguments.predict, source, rows.schema, own, arguments.unknown)
+        parts = [new, more] if arguments.table else [more]
+    positive = _positive(arguments.positive, rows.dataset.classes)
+    found = study_rows(rows, positive, arguments.sensitivity, arguments.scoring)
+    found.source, found.case_names = source, next(iter(names.items()))
+    found.notes = [note for part in parts for note in part.notes]
+    return found, parts
+
+
+def _use_saved(arguments: Namespace, options: Options) -> tuple[Study, list[Cases]]:
+    if not isinstance(found := load(arguments.model), Study):
+        raise ValueError(f"{arguments.model} holds a {type(found).__name__}, not a study.")
+    options = replace(options, missing=(*found.source.get("missing", ()), *options.missing))
+    schema = found.encoding.schema
+    cases = _read_more(
+        arguments.table, found.source, schema, options, arguments.unknown, arguments.label
+    )
+    found.notes = [
+        f"Scored {arguments.table.name} with the study in {arguments.model}.",
+        *cases.notes,
+    ]
+    return found, [cases]
+
+
+def _read_more(
+    path: Path,
+    source: dict[str, Any],
+    schema: Schema,
+    options: Options,
+    unknown: str | None,
+    label: str | None = None,
+) -> Cases:
+    """A study that was made in Python has no `source`."""
+    known = Known(
+        source.get("names", schema.names),
+        source.get("has_header", schema.has_names),
+        label or source.get("label", ""),
+        schema.features,
+        [schema.features[place] for place in schema.levels],
+    )
+    cases = _reading(path, read_like, known, options)
+    _forget_unknown(cases, unknown)
+    cases.texts = _ids(cases, [name for name in cases.texts if name not in set(schema.features)])
+    return cases
+
+
+def _forget_unknown(cases: Cases, unknown: str | None) -> None:
+    if unknown is not None:
+        cases.labels = cases.labels.replace(unknown.strip(), None)
+
+
+def _take(cases: Cases, is_taken: Array) -> Cases:
+    if is_taken.all():
+        return replace(cases)
+    rows = np.flatnonzero(is_taken)
+    texts = {name: cells.gather(rows) for name, cells in cases.texts.items()}
+    labels, lines = cases.labels.gather(rows), cases.lines[rows]
+    return replace(cases, X=cases.X[rows], labels=labels, lines=lines, texts=texts)
+
+
+def _ids(cases: Cases, names: list[str]) -> dict[str, pl.Series]:
+    """Those columns as text, or else the line numbers."""
+    found = {
+        name: cases.texts[name] if name in cases.texts else text_of(cases.X[name])
+        for name in cases.names
+        if name in set(names)
+    }
+    return found or {"line": pl.Series(cases.lines)}
+
+
+def _rows(cases: Cases, arguments: Namespace) -> Rows:
+    present = set(getattr(cases.X, "columns", ()))
+    groups: Any = False if arguments.no_group else None
+    if cases.group is not None:  # A column without repeats was not kept, and groups nothing.
+        groups = cases.group if cases.group in present else False
+    ignored = [name for name in cases.ignored if name in present]
+    return read_rows(cases.X, cases.labels, arguments.folds, groups, cases.features, ignored)
+
+
+def _positive(given: str | None, classes: Array) -> Any:
+    if given is None:
+        return None
+    if (code := code_of(given.strip(), classes.tolist())) == len(classes):
+        raise ValueError(f"--positive must be one of {listed(classes, 12)}, not {given!r}.")
+    return classes[code]
+
+
+def _classify(found: Study, parts: list[Cases]) -> dict[str, pl.Series]:
+    """Gives the study those rows, and returns the columns that name them."""
+    found.new = None
+    if not parts:
+        return {}
+    schema, tables = found.encoding.schema, [part.X for part in parts]
+    if any(map(sparse.issparse, tables)):
+        found.new = found.classify(sparse.vstack(tables, format="csr"))
+    else:
+        features = [
+            X.select(pl.col(pl.Categorical).cast(pl.String), pl.exclude(pl.Categorical))
+            for X in tables
+        ]
+        found.new = found.classify(pl.concat([X[schema.features] for X in features]))
+    found.new_labels = true_codes(pl.concat([part.labels for part in parts]), found.classes_)
+    kept = pl.concat([pl.DataFrame(part.texts).cast(pl.String) for part in parts], how="diagonal")
+    found.row_names = kept.columns[0], kept.to_series()
+    return kept.fill_null("").to_dict()
+
+
+def _answers(found: Study) -> list[Table]:
+    """The new cases by answer, if they are few."""
+    if found.new is None or len(found.new.answers) > MOST_CASES:
+        return []
+    lists = {str(label): found.new.answers == k for k, label in enumerate(found.classes_)}
+    lists["Resembling no class"] = found.new.atypical
+    heading, names = names_of(found.row_names, np.arange(len(found.new.answers)))
+    lines = [
+        f"{label}: {', '.join(np.array(names)[is_so])}"
+        for label, is_so in lists.items()
+        if is_so.any()
+    ]
+    return [Table(f"New cases, by {heading}", note=lines)]
+
+
 def _bundled() -> Cases:
     data = load_wdbc()
-    n, d, n_new = *data.X.shape, len(data.X_new)
-    roles = Roles([*data.feature_names, "diagnosis"], d, list(range(d)), [], True)
-    labels = np.array([*data.y.tolist(), *[""] * n_new], dtype=object)
-    kept = {"case": [""] * n + [str(k + 1) for k in range(n_new)]}
+    n, n_new = len(data.X), len(data.X_new)
+    X = pl.DataFrame(np.vstack([data.X, data.X_new]), data.feature_names, orient="row")
+    labels = pl.Series([*data.y.tolist(), *[None] * n_new])
+    texts = {"case": pl.Series([str(k + 1) for k in (*range(n), *range(n_new))])}
+    names = ["case", *data.feature_names, "diagnosis"]
     note = "The Wisconsin breast-cancer cases: B is benign, M malignant. New cases count from 1."
-    return Cases(roles, np.vstack([data.X, data.X_new]), labels, np.arange(n + n_new), kept, [note])
-
-
-def _describe(cases: Cases, labels: np.ndarray, n_new: int) -> list[str]:
-    """What was taken as the label and the features. Refuses labels that are no classes."""
-    roles, label = cases.roles, cases.roles.names[cases.roles.label or 0]
-    if len(labels) == 0:
-        raise ValueError(f"No row has a label in {label!r}. Name the label's column with --label.")
-    classes, codes = encode_labels(labels)
-    if len(classes) > max(len(labels) / 2, 2):
-        raise ValueError(
-            f"{label!r} has {len(classes):,} different values in {len(labels):,} rows, so it does "
-            "not hold classes. Name the label's column with --label."
-        )
-
-    def listed(items: list[str]) -> str:
-        more = f", and {len(items) - 40:,} more" if len(items) > 40 else ""
-        return ", ".join(items[:40]) + more
-
-    tally = [f"{name} ({count:,})" for name, count in zip(classes, np.bincount(codes), strict=True)]
-    lines = [
-        f"Label: {label}, with the classes {listed(tally)}.",
-        f"Features ({len(roles.features):,}): {listed([roles.names[j] for j in roles.features])}.",
-        *(
-            [f"Ignored: {listed([roles.names[j] for j in roles.ignored])}."]
-            if roles.ignored
-            else []
-        ),
-        f"{len(labels):,} labelled rows, and {n_new:,} to classify.",
-    ]
-    spellings: dict[str, str] = {}
-    for name in classes:
-        key = (
-            name.replace(",", ".").rstrip("0").rstrip(".")
-            if looks_numeric(name) and not name.isdigit()
-            else name.casefold()
-        )
-        if spellings.setdefault(key, name) != name:
-            lines.append(f"Check: {spellings[key]!r} and {name!r} were taken as different classes.")
-    return cases.notes[:10] + lines
+    return Cases(
+        X, labels, np.arange(n + n_new), texts, names, "diagnosis", ignored=["case"], notes=[note]
+    )

@@ -7,9 +7,11 @@ import numpy as np
 from ..inputs.columns import feature_labels
 from ..kernels.jit import Array
 from ..rules import LOWEST
-from ..tables import Printable, Table, labelled
+from ..tables import Printable, Table, in_full, labelled
 from .pooled import PooledSolution
 from .significance import FTest, Roots, TooFewRowsError
+
+_MOST_TERMS = 200
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,7 +75,11 @@ class LDASummary(Printable):
             Table(
                 "Classification functions",
                 ["", *map(str, self.classes)],
-                labelled(["constant", *self.feature_names], self.classification_functions.T),
+                labelled(
+                    ["constant", *self.feature_names], in_full(self.classification_functions.T)
+                ),
+                most_rows=_MOST_TERMS,
+                most_columns=_MOST_TERMS,
             ),
         ]
 

@@ -16,7 +16,7 @@ from ..kernels.discriminant.policy import pooled_size
 from ..kernels.jit import Array
 from ..rules import LinearRule, decision_values
 from ..statistics.stats import ClassStats
-from ..tables import Printable, Table, labelled
+from ..tables import InFull, Printable, Table, labelled
 from .base import solved
 from .covariance import Covariance
 from .folds.recipe import Evidence
@@ -44,7 +44,9 @@ class RegressionSummary(Printable):
     def tables(self) -> list[Table]:
         level = f"{100 * (1 - self.alpha):g}%"
         fit = [self.r_squared, self.f, self.df1, self.df2, self.p_value, self.error_variance]
-        values = np.column_stack([self.coefficients, self.standard_errors, self.intervals])
+        values = zip(
+            map(InFull, self.coefficients), self.standard_errors, *self.intervals.T, strict=True
+        )
         return [
             Table(
                 "Regression on class codes", ["R²", "F", "df1", "df2", "p", "error variance"], [fit]

@@ -7,7 +7,7 @@ from ..kernels.jit import Array
 
 # Groups in different folds train each other's models, so their errors are dependent. Without this
 # factor on the variance, intervals for noise covered 88% and tests raised 12% false alarms.
-_DEPENDENCE = 2.0
+DEPENDENCE = 2.0
 
 
 def error_interval(is_wrong: Array, groups: Array | None) -> tuple[float, float]:
@@ -17,6 +17,10 @@ def error_interval(is_wrong: Array, groups: Array | None) -> tuple[float, float]
         n_groups, variance = _effective_count(groups), _variance_of_mean(is_wrong, groups)
         z = float(stdtrit(max(n_groups - 1, 1), 0.975))
         n = min(n, rate * (1 - rate) / variance) if variance > 0 else n_groups
+    return wilson_interval(rate, n, z)
+
+
+def wilson_interval(rate: float, n: float, z: float) -> tuple[float, float]:
     middle = rate * n + z * z / 2
     reach = z * (n * rate * (1 - rate) + z * z / 4) ** 0.5
     return max(0.0, (middle - reach) / (n + z * z)), min(1.0, (middle + reach) / (n + z * z))
@@ -47,5 +51,5 @@ def _variance_of_mean(values: Array, groups: Array) -> float:
     sizes = np.bincount(groups)
     residuals = (np.bincount(groups, values) - values.mean() * sizes) / len(values)
     # A large group pulls the mean towards itself, which shrinks its residual.
-    variance = _DEPENDENCE * float(np.sum(residuals**2 / np.maximum(1 - sizes / len(values), 1e-9)))
+    variance = DEPENDENCE * float(np.sum(residuals**2 / np.maximum(1 - sizes / len(values), 1e-9)))
     return variance if variance > 1e-24 else 0.0

@@ -1,10 +1,21 @@
 """Columns' names: checking them against a fit's, and printing them."""
 
+import re
 from typing import Any
 
 from ..kernels.jit import Array
 from .arrays import comes_from
 from .matrix import Matrix
+
+_PERSON = (
+    "patient|pat|pt|subject|subj|participant|person|donor|animal|mouse|user|customer|client"
+    "|respondent|speaker"
+)
+_CASE = f"{_PERSON}|case|sample|specimen|record|row|obs|observation|serial|passenger"
+_ID = re.compile(
+    rf"(.* )?(id|uuid|guid|identifier)( .*)?|({_CASE})( ?(id|no|nr|num|number|code|names?|key))?"
+    r"|sample code number|index|idx|no|nr|pid|uid|mrn|barcode|name|unnamed 0"
+)
 
 
 def check_columns(matrix: Matrix, d: int, names: Array | None, owner: str) -> None:
@@ -64,6 +75,18 @@ def names_seen_by(model: Any) -> Array | None:
     """The column names that a model of any library, or a pipeline, was fitted on."""
     first = model.steps[0][1] if comes_from(model, "sklearn.pipeline", "Pipeline") else model
     return getattr(first, "_column_names", getattr(first, "feature_names_in_", None))
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-zD])", " ", name).lower()))
+
+
+def is_named_like_id(name: str) -> bool:
+    return bool(_ID.fullmatch(_words(name))) and _words(name) not in ("pt", "pat")
+
+
+def is_named_like_person(name: str) -> bool:
+    return is_named_like_id(name) and bool(re.match(_PERSON, _words(name)))
 
 
 def check_input_features(given: Any, d: int, names: Array | None) -> None:

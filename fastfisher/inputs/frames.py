@@ -1,5 +1,6 @@
 """The values and the column names of pandas, polars and pyarrow tables."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,7 @@ def read_frame(frame: Any) -> tuple[Any, Array | None]:
     elif not is_arrow(frame):
         values = _one_array(frame, small)
     if values is None:
-        values, names = _by_column(frame, names)
+        values, names = by_column(frame, names, column_values)
     return values, as_names(names)
 
 
@@ -83,7 +84,9 @@ def _one_array(frame: Any, small: bool) -> Array | None:
     return frame.to_numpy() if is_view else None
 
 
-def _by_column(frame: Any, names: list) -> tuple[Array | list[Array], list]:
+def by_column(
+    frame: Any, names: list, read: Callable[[Any, str], Array]
+) -> tuple[Array | list[Array], list]:
     """A column that holds m numbers a row is m features, called name[0], name[1] and so on."""
     if comes_from(frame, "pandas", "DataFrame"):
         columns = [column for _, column in frame.items()]
@@ -92,7 +95,7 @@ def _by_column(frame: Any, names: list) -> tuple[Array | list[Array], list]:
     features: list[Array] = []
     feature_names = []
     for name, column in zip(names, columns, strict=True):
-        values = _column_values(column, f"X's column {name!r}")
+        values = read(column, f"X's column {name!r}")
         if values.ndim == 1:
             features.append(values)
             feature_names.append(name)
@@ -104,7 +107,7 @@ def _by_column(frame: Any, names: list) -> tuple[Array | list[Array], list]:
     return features or np.empty((frame.shape[0], 0)), feature_names
 
 
-def _column_values(column: Any, name: str) -> Array:
+def column_values(column: Any, name: str) -> Array:
     """Shape (n,), or (n, m) for a column of arrays."""
     if comes_from(getattr(column, "dtype", None), "polars", "Struct"):
         raise ValueError(f"{name} is a struct. Make its fields columns, with X.unnest.")
@@ -134,7 +137,7 @@ def _sparse_values(frame: Any) -> Any:
             rows.append(np.nonzero(array)[0])  # It may count zeros that are stored.
             values.append(stored if len(stored) == len(rows[-1]) else stored[stored != 0])
             continue
-        dense = _column_values(column, what)
+        dense = column_values(column, what)
         if dense.ndim > 1:
             return None
         rows.append(np.flatnonzero(dense))

@@ -69,8 +69,11 @@ def one_column(y: Any, name: str) -> Any:
 def factorize(y: Any, name: str) -> tuple[Array, Array]:
     """Distinct labels in any order, and codes. A code of -1 is a missing label."""
     if comes_from(y, "polars", "Series"):
-        distinct = y.unique()
-        return distinct.to_numpy(), y.replace_strict(distinct, range(len(distinct))).to_numpy()
+        distinct = y.drop_nulls().unique()
+        if distinct.is_empty():
+            return np.empty(0), np.full(len(y), -1)
+        codes = y.replace_strict(distinct, range(len(distinct)), default=-1)
+        return distinct.to_numpy(), codes.to_numpy()
     if type(y) is not np.ndarray:
         codes, distinct = y.factorize()
         return np.asarray(distinct), codes

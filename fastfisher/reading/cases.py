@@ -1,169 +1,233 @@
-"""A table's rows as cases: features, a label, and the ignored cells that travel with them."""
+"""A file's rows as cases: features, a label, and the other cells that travel with them."""
 
-from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import islice
-from operator import itemgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
+from ..inputs.columns import is_named_like_id
 from ..kernels.jit import Array
-from .cells import Options
-from .layout import Layout, find_table
-from .numbers import NumberReader, looks_numeric
+from .choosing import column_number, column_numbers, likeliest_label, might_hold_classes
+from .formats import Typed, is_libsvm, read_libsvm, read_typed
+from .grids import Grid
+from .numbers import looks_numeric, without_unit
+from .options import Faults, Options
+from .sources import Source
+from .text import TextFile, open_bytes
+from .workbook import is_workbook, read_sheet
 
-_BATCH_CELLS = 200_000
+
+class Wishes(NamedTuple):
+    """The user's words for the columns."""
+
+    label: str | None = None
+    ignore: Sequence[str] = ()
+    features: Sequence[str] = ()
+    group: str | None = None
+    categorical: Sequence[str] = ()
 
 
-class Roles(NamedTuple):
-    """Every column's name, and the numbers of the label, the features and the ignored ones."""
+class Known(NamedTuple):
+    """The labelled table's columns, by which a second one is read."""
 
     names: list[str]
-    label: int | None
-    features: list[int]
-    ignored: list[int]
     has_header: bool
+    label: str
+    features: list[str]
+    categorical: list[str]
 
 
 @dataclass
 class Cases:
-    roles: Roles
-    X: Array
-    labels: Array  # Text. Empty where a row has none.
+    X: Any  # A polars frame of the features and of what may name groups, or a CSR matrix.
+    labels: pl.Series  # Null where a row has none.
     lines: Array
-    kept: dict[str, list[str]]  # The ignored columns, by name.
+    texts: dict[str, pl.Series]  # Ids and ignored columns, as they were written.
+    names: list[str]  # Of all the file's columns.
+    label: str
+    has_header: bool = True
+    features: list[str] | None = None  # If the user named them.
+    ignored: list[str] = field(default_factory=list)
+    group: str | None = None
+    other_labels: list[str] = field(default_factory=list)  # What else the label might be.
     notes: list[str] = field(default_factory=list)
 
 
-def read_cases(path: Path, label: str | None, ignore: list[str], options: Options) -> Cases:
-    given = [name for name in [label, *ignore] if name and not looks_numeric(name)]
-    layout = find_table(path, options, given)
-    names = _names(layout)
-    ignored = {_column(name, names) for name in ignore}
-    if label is not None:
-        at = _column(label, names)
+@contextmanager
+def _opened(path: Path, options: Options, names: Iterable[str]) -> Iterator[Source]:
+    faults = Faults()
+    if (frame := read_typed(path)) is not None:
+        if options.transpose:
+            raise ValueError("--transpose is for text files and workbooks.")
+        yield Typed(frame, options, faults)
+    elif is_workbook(path):
+        sheet, rows = read_sheet(path, options, faults)
+        faults.raise_any()
+        source = Grid(iter(rows), None, set(names), options, faults)
+        source.notes.insert(0, f"Read the sheet {sheet!r}.")
+        yield source
     else:
-        free = [j for j in range(len(names)) if j not in ignored]
-        texts = [j for j in free if not layout.is_numeric[j] and (layout.header or names)[j]]
-        at = texts[0] if len(texts) == 1 else max(free, default=0)
-    if at in ignored:
-        raise ValueError(f"The column {names[at]!r} cannot be both the label and ignored.")
-    if layout.header and not layout.header[0] and at != 0:
-        ignored.add(0)  # An unnamed first column holds row names.
-    features = [j for j in range(len(names)) if j != at and j not in ignored]
-    if not features:
-        raise ValueError("No column is left as a feature. If one should be, check --sep.")
-    if options.header is None:
-        _check_first_row(layout, at)
-    return _read(layout, Roles(names, at, features, sorted(ignored), bool(layout.header)), options)
+        with open_bytes(path) as file:
+            text = TextFile(file, options, faults)
+            try:
+                yield Grid(text.rows(), text, set(names), options, faults)
+            except ValueError:
+                faults.raise_any()  # A stray quotation mark is the cause of much else.
+                raise
+    faults.raise_any()
 
 
-def read_like(path: Path, known: Roles, options: Options) -> Cases:
+def read_cases(path: Path, wishes: Wishes, options: Options) -> Cases:
+    if is_libsvm(path):
+        if any(wishes):
+            raise ValueError("LIBSVM's text has a label and features only, so name no columns.")
+        return _sparse_cases(path, None)
+    given = [name for name in (wishes.label, wishes.group) if name and not looks_numeric(name)]
+    with _opened(path, options, given) as source:
+        names = source.names
+        ignored = set(column_numbers(wishes.ignore, names))
+        features = column_numbers(wishes.features, names)
+        group = [] if wishes.group is None else [column_number(wishes.group, names)]
+        if wishes.label is None:
+            label = likeliest_label(source, {*ignored, *features, *group}, path.name)
+        elif (label := column_number(wishes.label, names)) in {*ignored, *group}:
+            raise ValueError(f"The label's column {names[label]!r} cannot be ignored or the group.")
+        features = [j for j in features if j != label and j not in ignored]
+        if wishes.features:
+            ignored = set(range(len(names))) - {*features, label}
+        elif source.header and not source.header[0] and label != 0:
+            ignored.add(0)  # An unnamed first column holds row names.
+        if len({*ignored, *group, label}) == len(names):
+            raise ValueError("No column is left as a feature. If one should be, check --sep.")
+        source.check_first_row(label)
+        categorical = set(column_numbers(wishes.categorical, names))
+        cases = _read(
+            source, names, label, ignored | set(group) - set(features), categorical, set()
+        )
+    cases.features = [names[j] for j in features] or None
+    cases.ignored = [names[j] for j in sorted(ignored)]
+    cases.group = names[group[0]] if group else None
+    others = [j for j in range(len(names)) if j != label and j not in ignored]
+    cases.other_labels = [names[j] for j in others[:100] if might_hold_classes(source, j)]
+    return cases
+
+
+def read_like(path: Path, known: Known, options: Options) -> Cases:
     """Cases with the same features: matched by name if both tables have names, else by place."""
-    wanted = [known.names[j] for j in known.features]
-    layout = find_table(path, options, wanted if known.has_header else ())
-    names = _names(layout)
-    if known.has_header and layout.header:
-        if missing := [name for name in wanted if name not in names]:
-            raise ValueError(f"It has no column {missing[0]!r}, which is one of the features.")
-        features = list(map(names.index, wanted))
-        label = known.names[known.label] if known.label is not None else None
-        ignored = [j for j, name in enumerate(names) if j not in features and name != label]
-        return _read(layout, Roles(names, None, features, ignored, True), options)
-    everything = list(range(len(known.names)))
-    for columns in (everything, [j for j in everything if j != known.label], known.features):
-        if len(columns) == len(names):
-            features = list(map(columns.index, known.features))
-            ignored = [k for k, j in enumerate(columns) if j in known.ignored]
-            return _read(
-                layout,
-                Roles([known.names[j] for j in columns], None, features, ignored, False),
-                options,
-            )
+    if is_libsvm(path):
+        return _sparse_cases(path, len(known.names) - 1)
+    with _opened(path, options, known.features if known.has_header else ()) as source:
+        names = source.names
+        if not (known.has_header and source.header):
+            names = _by_place(known, len(names))
+        elif lacking := [name for name in known.features if name not in set(names)]:
+            raise ValueError(f"It lacks the features {', '.join(map(repr, lacking[:10]))}.")
+        numbers = {name: j for j, name in enumerate(names)}
+        features = {numbers[name] for name in known.features}
+        categorical = {numbers[name] for name in known.categorical}
+        label = numbers.get(known.label)
+        ignored = set(range(len(names))) - features - {label}
+        return _read(source, names, label, ignored, categorical, features - categorical)
+
+
+def _by_place(known: Known, width: int) -> list[str]:
+    for names in (known.names, [n for n in known.names if n != known.label], known.features):
+        if len(names) == width:
+            return names
     raise ValueError(
-        f"It has {len(names)} columns. It needs the labelled table's {len(everything)}, with or "
-        f"without the label, or only its {len(wanted)} features."
+        f"It has {width} columns. It needs the labelled table's {len(known.names)}, with or "
+        f"without the label, or only its {len(known.features)} features."
     )
 
 
-def _names(layout: Layout) -> list[str]:
-    header = layout.header or [""] * len(layout.is_numeric)
-    names = [" ".join(name.split()) or f"column {j}" for j, name in enumerate(header)]
-    counts = Counter(names)
-    return [name if counts[name] == 1 else f"{name} (column {j})" for j, name in enumerate(names)]
+def _sparse_cases(path: Path, width: int | None) -> Cases:
+    """A feature that the labelled table never had can have no weight."""
+    X, labels = read_libsvm(path)
+    X.resize(X.shape[0], X.shape[1] if width is None else width)
+    names = [f"x{j}" for j in range(X.shape[1])]
+    counts_from_one = len(names) > 1 and not (X.indices == 0).any()
+    cases = Cases(X, labels, np.arange(1, len(labels) + 1), {}, [*names, "label"], "label", False)
+    cases.features = names[1:] if counts_from_one else None
+    return cases
 
 
-def _column(given: str, names: list[str]) -> int:
-    if (name := " ".join(given.split())) in names:
-        return names.index(name)
-    alike = [j for j, other in enumerate(names) if other.casefold() == name.casefold()]
-    if len(alike) == 1:
-        return alike[0]
-    if name.removeprefix("-").isdecimal() and -len(names) <= int(name) < len(names):
-        return int(name) % len(names)
-    listed = ", ".join(map(repr, names[:12]))
-    if len(names) > 12:
-        listed += ", …"
-    raise ValueError(
-        f"There is no column {given!r}. Give a number from 0 to {len(names) - 1}, "
-        f"or one of {listed}."
-    )
-
-
-def _check_first_row(layout: Layout, label: int) -> None:
-    """A header of numbers, such as wavelengths, looks like data; and a spoilt row like a header."""
-    line, first = layout.head[0]
-    others = {cells[label] for _, cells in layout.head[1:]}
-    if layout.header is not None:
-        repeated = any(cells == layout.header for _, cells in layout.head)
-        doubtful = layout.header[label] in others - {""} and not repeated
-        which = f"The row above line {line}"
-    else:
-        counts_up = len(first) > 2 and first in (
-            [str(j + k) for j in range(len(first))] for k in (0, 1)
-        )
-        lone = first[label] not in others | {""} and 2 * len(others) < len(layout.head)
-        doubtful = counts_up or lone
-        which = f"Line {line}"
-    if doubtful:
-        raise ValueError(
-            f"{which} could be a header or data. Say which with --header or --no-header."
-        )
-
-
-def _read(layout: Layout, roles: Roles, options: Options) -> Cases:
-    d = len(roles.features)
-    numbers = NumberReader(options.decimal, layout.point_is_usual, d)
-    pick = itemgetter(*roles.features) if d > 1 else lambda cells: (cells[roles.features[0]],)
-    blocks = []
-    labels = []
-    lines = list[int]()
-    kept: dict[str, list[str]] = {roles.names[j]: [] for j in roles.ignored}
-    while batch := list(islice(layout.rows, max(1, _BATCH_CELLS // d))):
-        done = len(lines)
-        cells = list[str]()
-        for line, row in batch:
-            lines.append(line)
-            cells += pick(row)
-
-        def where(k: int, done: int = done) -> str:
-            j = roles.features[k % d]
-            name = f" ({roles.names[j]!r})" if roles.has_header else ""
-            return f"Line {lines[done + k // d]}, column {j}{name}"
-
-        blocks.append(numbers.read(cells, where).reshape(-1, d))
-        labels += ["" if roles.label is None else row[roles.label].strip() for _, row in batch]
-        for j in roles.ignored:
-            kept[roles.names[j]] += [row[j].strip() for _, row in batch]
-    if not blocks:
-        raise ValueError("It has no rows of numbers.")
+def _read(
+    source: Source,
+    names: list[str],
+    label: int | None,
+    ignored: set[int],
+    categorical: set[int],
+    numeric: set[int],
+) -> Cases:
+    """A feature that is neither known to be `categorical` nor `numeric` is judged by its cells."""
+    ids = {j for j in range(len(names)) if _may_be_id(source, names, j)} - numeric - categorical
+    columns = source.read({*ignored, *categorical, *ids, *([] if label is None else [label])})
+    table, texts = [], {}
+    for j, (name, column) in enumerate(zip(names, columns, strict=True)):
+        if j == label:
+            continue
+        if column.dtype == pl.String:
+            texts[name] = column
+            if j in ignored and not _may_name_groups(source, j, column):
+                continue
+            is_fixed = j in ignored or j in categorical
+            is_numeric = j in numeric or (source.is_numeric[j] and not is_named_like_id(name))
+            column = _typed(source, j, column, None if is_fixed else is_numeric)
+        table.append(column.alias(name))
+    n = len(source.lines)
+    labels = pl.repeat(None, n, dtype=pl.String, eager=True)
+    if label is not None:
+        labels = _with_gaps(columns[label], source.options)
+    name, has_header = "" if label is None else names[label], source.header is not None
     return Cases(
-        roles,
-        np.concatenate(blocks),
-        np.array(labels, dtype=object),
-        np.array(lines),
-        kept,
-        layout.notes,
+        pl.DataFrame(table),
+        labels,
+        source.lines,
+        texts,
+        names,
+        name,
+        has_header,
+        notes=source.notes,
     )
+
+
+def _may_be_id(source: Source, names: list[str], j: int) -> bool:
+    """Such a column is kept as text too, for its leading zeros and all its digits."""
+    cells = source.first_cells[j]
+    return is_named_like_id(names[j]) or (j == 0 and all(map(str.isdigit, cells)))
+
+
+def _may_name_groups(source: Source, j: int, column: pl.Series) -> bool:
+    is_whole = not any(
+        "." in cell.removesuffix(".0") or "," in cell for cell in source.first_cells[j]
+    )
+    return (is_whole or not source.is_numeric[j]) and column.n_unique() < len(column)
+
+
+def _with_gaps(cells: pl.Series, options: Options) -> pl.Series:
+    """Text in one Unicode form, with null for a gap."""
+    is_gap = cells.is_in(["", *options.missing_texts])
+    if options.missing_values:
+        is_gap |= (
+            cells.cast(pl.Float64, strict=False).is_in(options.missing_values).fill_null(False)
+        )
+    return cells.str.normalize("NFC").scatter(is_gap.arg_true(), None)
+
+
+def _typed(source: Source, j: int, cells: pl.Series, is_numeric: bool | None) -> pl.Series:
+    """Numbers or categories. `is_numeric` is True if it must be numbers, and None if it must not."""
+    if is_numeric is not None:
+        present = cells.clone().scatter(
+            cells.is_in(list(source.options.missing_numbers)).arg_true(), None
+        )
+        is_plain = all(map(looks_numeric, present.drop_nulls().head(50)))
+        bare = present if is_plain else without_unit(present)
+        if bare is not None and not (found := source.numbers.read(bare))[1]:
+            return pl.Series(found[0])
+        if is_numeric:
+            return pl.Series(source.parse(cells, [j], source.lines)[:, 0])
+    return _with_gaps(cells, source.options).cast(pl.Categorical)

@@ -1,22 +1,18 @@
 """Cells as numbers, under the one decimal mark that the table shows."""
 
 import re
-from collections.abc import Callable
-from contextlib import suppress
 
 import numpy as np
+import polars as pl
 
 from ..kernels.jit import Array
+from .options import Options
 
-_ANY = re.compile(r"[-+]?(?=[.,]?\d)[\d.,'\s]+([eE][-+]?\d+)?")
-_ONLY_PLAIN = {mark: re.compile(rf"[-+0-9eE {mark}]*") for mark in ".,"}
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _PLAIN_FORMS = str.maketrans("−－＋．，’", "--+.,'")
 _OTHER = {".": ",", ",": "."}
-
-
-def looks_numeric(cell: str) -> bool:
-    return bool(_ANY.fullmatch(cell.translate(_PLAIN_FORMS)))
+_MOST_VOTES = 5000
+_UNIT = r"^([$€£¥]?) ?([-+−]?[\d.,' ]*\d) ?([$€£%]|[^\W\d_][^\d]{0,9})?$"
 
 
 def _pattern(mark: str) -> re.Pattern:
@@ -27,73 +23,72 @@ def _pattern(mark: str) -> re.Pattern:
 _PATTERNS = {mark: _pattern(mark) for mark in ".,"}
 
 
+def looks_numeric(cell: str) -> bool:
+    cell = (cell if cell.isascii() else cell.translate(_PLAIN_FORMS)).strip()
+    return bool(_PATTERNS["."].fullmatch(cell) or _PATTERNS[","].fullmatch(cell))
+
+
+def without_unit(cells: pl.Series) -> pl.Series | None:
+    """The numbers of a column such as 5%, $3.50 or 12 kg, if all its cells have the same unit."""
+    before, number, after = cells.str.extract_groups(_UNIT).struct.unnest().get_columns()
+    units = (before + after.fill_null("")).drop_nulls()
+    is_uniform = number.null_count() == cells.null_count() and units.n_unique() == 1
+    return number if is_uniform else None
+
+
 class NumberReader:
     """Reads batches of cells. The first that holds a point or a comma settles the mark."""
 
-    def __init__(self, decimal: str | None, point_is_usual: bool, width: int) -> None:
-        self.mark = decimal
-        self.point_is_usual = point_is_usual
-        self.mark_is_given = decimal is not None
-        self.width = width
+    def __init__(self, options: Options, point_is_usual: bool) -> None:
+        self.options, self.mark, self.point_is_usual = options, options.decimal, point_is_usual
 
-    def read(self, cells: list[str], where: Callable[[int], str]) -> Array:
-        """`where(k)` names cell k's place, for a message."""
-        joined = "".join(cells)
-        if not joined.isascii():
-            cells = [cell.translate(_PLAIN_FORMS) for cell in cells]
-            joined = "".join(cells)
-        if self.mark is None and ("." in joined or "," in joined):
-            self.mark = self._settle([cell.strip() for cell in cells], where)
+    def read(self, cells: pl.Series, width: int = 1) -> tuple[Array, dict[int, str]]:
+        """Rows of that width, end to end, with NaN for a gap; and by place, what kind of fault a
+        cell has: "mark" or "text"."""
+        cells = cells.str.strip_chars()
+        cells = cells.scatter(cells.is_in(list(self.options.missing_numbers)).arg_true(), None)
+        if self.mark is None:
+            self.mark = self._settle(cells)
         mark = self.mark or "."
-        if _ONLY_PLAIN[mark].fullmatch(joined):
-            with suppress(ValueError):
-                plain = cells if mark == "." else "\n".join(cells).replace(",", ".").split("\n")
-                if np.isfinite(values := np.fromiter(map(float, plain), float, len(cells))).all():
-                    return values
-        matches = [_PATTERNS[mark].fullmatch(cell.strip()) for cell in cells]
-        values = np.empty(len(cells))
-        for k, match in enumerate(matches):
-            if match is None:
-                raise ValueError(f"{where(k)} {self._fault(cells[k].strip())}")
-            digits = match[0].replace(match["group"] or "", "")
-            values[k] = float(digits.replace(",", "."))
+        plain = cells if mark == "." else cells.str.replace_many([".", ","], ["x", "."])
+        values = plain.cast(pl.Float64, strict=False).to_numpy(writable=True)
+        odd = np.flatnonzero(~np.isfinite(values) & cells.is_not_null().to_numpy())
+        faults, doubtful = {}, []
+        for k, cell in zip(odd.tolist(), cells.gather(odd), strict=True):
+            cell = cell.translate(_PLAIN_FORMS)
+            if match := _PATTERNS[mark].fullmatch(cell):
+                values[k] = float(cell.replace(match["group"] or "", "").replace(",", "."))
+                doubtful += [k] if match["group"] and _MAYBE_THOUSANDS.fullmatch(cell) else []
             if not np.isfinite(values[k]):
-                raise ValueError(f"{where(k)} holds {match[0]!r}, which is too large.")
-        # 1,234 among small numbers is more likely a slip of the decimal mark than a thousand.
-        small = np.median(np.abs(values).reshape(-1, self.width), axis=0) < 100
-        for k, match in enumerate([] if self.mark_is_given else matches):
-            if (
-                small[k % self.width]
-                and match
-                and match["group"]
-                and _MAYBE_THOUSANDS.fullmatch(match[0])
-            ):
-                raise ValueError(f"{where(k)} {self._fault(match[0])}")
-        return values
+                faults[k] = "mark" if not match and looks_numeric(cell) else "text"
+        if doubtful and self.options.decimal is None:
+            # 1,234 among small numbers is more likely a slip of the decimal mark than a thousand.
+            rows = np.abs(values).reshape(-1, width)
+            is_small = (rows < 100).sum(axis=0) > np.isfinite(rows).sum(axis=0) / 2
+            faults |= {k: "mark" for k in doubtful if is_small[k % width]}
+        return self.without_codes(values), faults
 
-    def _settle(self, cells: list[str], where: Callable[[int], str]) -> str:
-        votes = {".": 0, ",": 0}
-        unsure = []
-        for k, cell in enumerate(cells):
+    def without_codes(self, values: Array) -> Array:
+        if not self.options.missing_values:
+            return values
+        return np.where(np.isin(values, self.options.missing_values), np.nan, values)
+
+    def _settle(self, cells: pl.Series) -> str | None:
+        marked = cells.filter(cells.str.contains("[.,．，]"))
+        votes, unsure = {".": 0, ",": 0}, []
+        for cell in marked.gather_every(len(marked) // _MOST_VOTES + 1):
+            cell = cell.translate(_PLAIN_FORMS)
             fitting = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(cell)]
             if len(fitting) == 1:
                 votes[fitting[0]] += 1
             elif _MAYBE_THOUSANDS.fullmatch(cell):
-                unsure.append(k)
+                unsure.append(cell)
         if any(votes.values()) or not unsure:
-            return max(votes, key=votes.__getitem__)
-        if all("." in cells[k] for k in unsure) and (
-            self.point_is_usual or len(unsure) == len(cells)
-        ):
+            return max(votes, key=votes.__getitem__) if any(votes.values()) else None
+        is_all = len(marked) == cells.count()
+        if all("." in cell for cell in unsure) and (self.point_is_usual or is_all):
             return "."
         raise ValueError(
-            f"{where(unsure[0])} holds {cells[unsure[0]]!r}, whose mark could be for decimals or "
-            "for thousands. Name the decimal mark with --decimal."
+            f"It holds {unsure[0]!r}, whose mark could be for decimals or for thousands. Name the "
+            "decimal mark with --decimal."
         )
-
-    def _fault(self, cell: str) -> str:
-        if not cell:
-            return "is empty. Fill it in, drop the row, or --ignore the column."
-        if (mark := self.mark) and _PATTERNS[_OTHER[mark]].fullmatch(cell):
-            return f"holds {cell!r}, but decimal marks are {mark!r}. Fix it, or use --decimal."
-        return f"holds {cell[:60]!r}, which is not a number. Correct it, or --ignore the column."

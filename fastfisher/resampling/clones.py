@@ -38,14 +38,14 @@ class Clones(FoldFitter):
         return Workload(SLOWEST)
 
     def start(self, plan: Plan) -> FitFolds:
-        def fit(model: Any, f: int) -> _Estimator:
+        def fit(model: Any, f: int) -> EstimatorPredictor:
             train = plan.folds.train(f)
             columns = train if get_tags(model).input_tags.pairwise else None
             X = take_rows(plan.views.table, train)
             dataset = plan.dataset_on(X if columns is None else _take_columns(X, columns), train)
             model, options = prepare_clone(model, dataset)
             labels = classes_for(model, plan.classes)
-            return _Estimator(
+            return EstimatorPredictor(
                 model.fit(dataset.X, labels[dataset.codes], **options), labels, columns
             )
 
@@ -125,7 +125,7 @@ def _makes_folds(name: str, cv: Any) -> bool:
     return is_named_so and (is_numbered(cv) or is_leave_one_out(cv) or is_splitter(cv))
 
 
-class _Estimator(NamedTuple):
+class EstimatorPredictor(NamedTuple):
     """A fitted estimator as a predictor, with a column for every class, seen or not."""
 
     fitted: Any

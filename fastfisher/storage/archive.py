@@ -18,9 +18,11 @@ from ..inputs.frames import is_frame
 from ..inputs.parameters import frame_labels, is_mapping, with_labels
 from ..kernels.jit import Array
 from ..statistics.stats import ClassStats
+from ..studies.findings import Study
 from .discriminants import restore_stats, stats_state
 from .labels import LABEL_MAKERS, NeedsPandasError, label_parts, make_frame
 from .states import MODELS, model_state, restore_model
+from .studies import RECORDS, record_state, restore_record
 
 VERSION = 2
 _MANIFEST = "manifest.json"
@@ -34,27 +36,30 @@ _SPLITTERS = {
 }
 
 
+_STORED = (*MODELS, ClassStats, Study)
+
+
 def save(model: Any, path: str | os.PathLike) -> None:
-    """Store a model, selector or `ClassStats`. A failure leaves any earlier file as it was."""
-    if type(model) not in (*MODELS, ClassStats):
+    """Store a model, selector, study or `ClassStats`. A failure leaves any earlier file as it was."""
+    if type(model) not in _STORED:
         raise _cannot_store(model)
+    write_atomically({Path(path): partial(write_archive, model)})
+
+
+def write_archive(model: Any, file: BinaryIO) -> None:
     arrays: list[Array] = []
     manifest = {"format": "fastfisher", "version": VERSION, "object": _encode(model, arrays)}
-
-    def write(file: BinaryIO) -> None:
-        with zipfile.ZipFile(file, "w") as archive:
-            archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, allow_nan=False))
-            for number, array in enumerate(arrays):
-                with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
-                    np.lib.format.write_array(member, array, allow_pickle=False)
-
-    write_atomically({Path(path): write})
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, allow_nan=False))
+        for number, array in enumerate(arrays):
+            with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
 
 
 def _cannot_store(value: Any) -> TypeError:
     return TypeError(
         f"A {type(value).__name__} cannot be stored without pickle. ff.save takes fastfisher's "
-        "own models, selectors and ClassStats, with plain values as their parameters."
+        "own models, selectors, studies and ClassStats, with plain values as their parameters."
     )
 
 
@@ -92,6 +97,8 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
         return {"stats": _encode(stats_state(value), arrays)}
     if kind in MODELS:
         return {"model": each([kind.__name__, value.get_params(deep=False), model_state(value)])}
+    if RECORDS.get(kind.__name__) is kind:
+        return {"record": each([kind.__name__, record_state(value)])}
     if _SPLITTERS.get(kind.__name__) is kind:
         names = inspect.signature(kind).parameters
         return {"splitter": each([kind.__name__, {name: getattr(value, name) for name in names}])}
@@ -110,7 +117,7 @@ def load(path: str | os.PathLike) -> Any:
                     raise ValueError("its manifest is another program's")
                 if version <= VERSION:
                     found = _decode(manifest["object"], archive, version)
-                    if type(found) not in (*MODELS, ClassStats):
+                    if type(found) not in _STORED:
                         raise ValueError("it holds no model")
                     return found
         except NeedsPandasError:
@@ -142,6 +149,8 @@ def _decode(node: Any, archive: zipfile.ZipFile, version: int) -> Any:
     if tag == "model":
         name, parameters, state = content
         return restore_model(name, parameters, state, version)
+    if tag == "record":
+        return restore_record(*content)
     if tag == "objects":
         is_table = any(isinstance(item, list) for item in content)
         return np.array(content, dtype=object) if is_table else object_array(content)

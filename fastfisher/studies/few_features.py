@@ -2,30 +2,44 @@
 
 import warnings
 from dataclasses import dataclass
-from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from ..discriminant.folds.merged import Merged
+from ..discriminant.lda import LDA
 from ..discriminant.pooled import PooledSolution
 from ..discriminant.settings import Settings
-from ..inputs.columns import feature_labels
+from ..discriminant.significance import Roots
+from ..inputs.training import TrainingData
 from ..kernels.discriminant.policy import IF_NEEDED
-from ..resampling.dataset import Dataset
+from ..kernels.jit import Array
 from ..resampling.fitter import RulePredictor
 from ..resampling.plan import Outputs, Plan
 from ..resampling.run import held_out
-from ..resampling.splitting import read_folds
 from ..rules import on_columns
 from ..selection.best_subset import BestSubsetSelector
 from ..selection.stepwise import forward_steps
+from ..statistics.gather import gather
 from ..statistics.stats import ClassStats
-from ..tables import Printable, Table
+from ..tables import Percent, Printable, Table
+from .encoding import Encoding
+from .errors import Tests
+from .rows import Rows
 
 _LARGEST = 10
 _MOST_FOR_EXACT = 40  # Features. With more, an exact search can take minutes.
-_MOST_NODES = 300_000
+_MOST_COLUMNS_FOR_EXACT = 200
+_MOST_NODES = 100_000
+
+
+class Subsets(NamedTuple):
+    """By size, as far as the rank allows: places among the schema's features, and lambdas."""
+
+    features: dict[int, list[int]]
+    wilks: dict[int, float]
+    method: str
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,20 +48,44 @@ class Selection(Printable):
 
     Attributes
     ----------
-    subsets_, wilks_, errors : dicts by size
-        The column numbers chosen from all rows, their Wilks' lambda, and the cross-validated
-        errors when the choice is made afresh in each fold.
+    subsets_, wilks_ : dicts by size
+        The numbers of X's columns that are chosen from all rows, and their Wilks' lambda.
+    errors, rates : dicts by size
+        The held-out errors when the choice is made afresh in each fold: their count, and their
+        rate as `expected_error` counts it.
     size, features, names
         The smallest size within one standard error of the best, and its columns.
-    method : str
+    expected_error : that size's rate, but no less than picking the best size would give
     """
 
     subsets_: dict[int, list[int]]
     wilks_: dict[int, float]
     errors: dict[int, int]
+    rates: dict[int, float]
     size: int
+    expected_error: float
     method: str
     feature_names: list[str]
+    measure: str  # What `rates` are called.
+
+    @classmethod
+    def of(cls, subsets: Subsets, is_wrong: Array, tests: Tests, rows: Rows) -> "Selection":
+        """`is_wrong` has the shape (sizes, tests)."""
+        rates = np.array([tests.rate(own) for own in is_wrong])
+        margin = np.sqrt(tests.variance(is_wrong[rates.argmin()]))
+        size = 1 + int(np.argmax(rates <= rates.min() + margin + 1e-12))
+        used = rows.schema.used
+        return cls(
+            {size: [used[j] for j in places] for size, places in subsets.features.items()},
+            subsets.wilks,
+            dict(enumerate(is_wrong.sum(axis=1).tolist(), 1)),
+            dict(enumerate(rates.tolist(), 1)),
+            size,
+            max(float(rates[size - 1]), tests.rate_of_picking(list(is_wrong))),
+            f"Subsets are {subsets.method}. The errors are LDA's, selecting afresh in each fold.",
+            rows.schema.names,
+            "balanced error" if tests.by_class else "error rate",
+        )
 
     @property
     def features(self) -> list[int]:
@@ -62,58 +100,97 @@ class Selection(Printable):
             [
                 f"{size}{' *' * (size == self.size)}",
                 self.errors[size],
+                Percent(self.rates[size]),
                 self.wilks_[size],
                 ", ".join(self.feature_names[j] for j in columns),
             ]
             for size, columns in self.subsets_.items()
         ]
+        header = ["size", "errors", self.measure, "Wilks' lambda", "features"]
         note = f"* The smallest set within one standard error of the best. {self.method}"
-        return [
-            Table(
-                "The few features that suffice",
-                ["size", "errors", "Wilks' lambda", "features"],
-                rows,
-                note,
-            )
-        ]
+        return [Table("The best few features", header, rows, note)]
 
 
-def _search(stats: ClassStats) -> tuple[dict[int, list[int]], dict[int, float], str]:
-    """Subsets and their lambdas by size, as far as the rank allows, and how they were found."""
-    steps = forward_steps(stats, _LARGEST)
-    if not steps:
-        raise ValueError("No column of X varies.")
-    if stats.n_features > _MOST_FOR_EXACT:
-        subsets = {k: sorted(step.feature for step in steps[:k]) for k in range(1, len(steps) + 1)}
-        return subsets, {k: step.wilks for k, step in enumerate(steps, 1)}, "found by forward steps"
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        best = BestSubsetSelector(len(steps), max_nodes=_MOST_NODES).fit_stats(stats)
-    return best.subsets_, best.wilks_, "proven the best" if best.proven_ else "the best found"
+@dataclass(frozen=True, repr=False)
+class FewFeatures:
+    """LDA on the few features. It needs no other column, even to fill a gap."""
+
+    encoding: Encoding
+    model: LDA
+
+    @classmethod
+    def of(cls, rows: Rows, places: list[int], train: Array, priors: str | None) -> "FewFeatures":
+        dataset = rows.dataset
+        values = dataset.X.columns(places).take(train)
+        encoding = Encoding.of(rows.schema.select(places), values, fills=True)
+        data = TrainingData(
+            encoding.apply(values), dataset.classes, dataset.codes[train], dataset.weights
+        )
+        return cls(encoding, LDA(priors).fit_stats(gather(data)))
+
+    def predict(self, X: Any) -> Array:
+        """For raw rows, with all of the table's columns or only these."""
+        return self.model.predict(self.encoding.apply(self.encoding.schema.read(X)))
+
+    def __repr__(self) -> str:
+        return f"LDA on {', '.join(self.encoding.schema.features)}"
 
 
-def _rules_by_size(sizes: list[int], stats: ClassStats, _: Outputs) -> list[RulePredictor]:
-    """LDA on the best features of each size, or on as many as the rank allows."""
-    subsets, predictors = _search(stats)[0], []
-    for size in sizes:
-        columns = np.array(subsets[min(size, len(subsets))])
-        rule = PooledSolution(stats.select(columns), Settings(IF_NEEDED)).rule
-        predictors.append(RulePredictor(on_columns(rule, columns, stats.n_features)))
-    return predictors
+def best_subsets(stats: ClassStats, sources: Array) -> Subsets:
+    """`sources` gives each column's feature. A feature's columns are taken together."""
+    n_features = int(sources[-1]) + 1
+    steps = forward_steps(stats, _LARGEST + len(sources) - n_features)
+    entered = list(dict.fromkeys(sources[[step.feature for step in steps]].tolist()))[:_LARGEST]
+    if not entered:
+        raise ValueError("No feature varies.")
+    is_plain = n_features == len(sources)
+    has_rows = is_plain or stats.sample_size > 2 * len(sources)
+    if has_rows and n_features <= _MOST_FOR_EXACT and len(sources) <= _MOST_COLUMNS_FOR_EXACT:
+        best = BestSubsetSelector(len(entered), None if is_plain else sources, _MOST_NODES)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            best.fit_stats(stats)
+        features = {k: np.unique(sources[columns]).tolist() for k, columns in best.subsets_.items()}
+        return Subsets(
+            features, best.wilks_, "proven the best" if best.proven_ else "the best found"
+        )
+    features = {size: sorted(entered[:size]) for size in range(1, len(entered) + 1)}
+    wilks = {size: step.wilks for size, step in zip(features, steps, strict=False)}
+    if not is_plain:
+        wilks = {size: _wilks(stats, sources, places) for size, places in features.items()}
+    return Subsets(features, wilks, "found by forward steps")
 
 
-def select_features(dataset: Dataset, stats: ClassStats) -> Selection:
-    subsets, wilks, found = _search(stats)
-    folds = read_folds(min(5, len(dataset.codes)), dataset)
-    plan = Plan.of(dataset, folds)
-    fitter = Merged("pooled", partial(_rules_by_size, list(subsets)), len(subsets))
-    is_wrong = held_out([fitter], plan).predictions[0, :, 0] != plan.truth()
-    errors = np.add.reduceat(is_wrong, folds.starts[:-1], axis=1, dtype=np.intp).T
-    totals = errors.sum(axis=0)
-    rates = errors[:, totals.argmin()] / np.diff(folds.starts)
-    margin = folds.n * rates.std(ddof=1) / np.sqrt(len(folds))
-    size = 1 + int(np.argmax(totals <= totals.min() + margin))
-    method = (
-        f"Subsets are {found}. Errors are LDA's, selecting afresh in each of {len(folds)} folds."
-    )
-    names = feature_labels(stats.feature_names, stats.n_features)
-    return Selection(subsets, wilks, dict(enumerate(totals.tolist(), 1)), size, method, names)
+def _wilks(stats: ClassStats, sources: Array, places: list[int]) -> float:
+    columns = np.flatnonzero(np.isin(sources, places))
+    if len(columns) >= stats.sample_size - len(stats.classes):
+        return 0.0
+    return Roots(stats.select(columns)).wilks().statistic
+
+
+def held_out_by_size(
+    plan: Plan, encoding: Encoding, rows: Rows, n_sizes: int, priors: str | None
+) -> Array:
+    """LDA's answers on each fold's own best features. Shape (sizes, tests)."""
+
+    def subsets_of(stats: ClassStats) -> list[list[int]]:
+        found = best_subsets(stats, encoding.sources).features
+        return [found[min(size, len(found))] for size in range(1, n_sizes + 1)]
+
+    def rules(stats: ClassStats, _: Outputs) -> list[RulePredictor]:
+        settings = Settings(IF_NEEDED, priors and np.ones(len(stats.classes)), tempered=True)
+        predictors = []
+        for places in subsets_of(stats):
+            columns = np.flatnonzero(np.isin(encoding.sources, places))
+            rule = PooledSolution(stats.select(columns), settings).rule
+            predictors.append(RulePredictor(on_columns(rule, columns, stats.n_features)))
+        return predictors
+
+    if not rows.has_gaps.any():
+        return held_out([Merged("pooled", rules, n_sizes)], plan, nested=True).predictions[0, :, 0]
+    # The plan has one fold. Its gaps were filled with the help of features that a subset lacks.
+    train, test, answers = plan.folds.train(0), plan.folds.test(0), []
+    for places in subsets_of(gather(plan.training_data().take(train))):
+        few = FewFeatures.of(rows, places, train, priors)
+        labels = few.model.predict(few.encoding.apply(rows.dataset.X.columns(places).take(test)))
+        answers.append(np.searchsorted(rows.dataset.classes, labels))
+    return np.array(answers)

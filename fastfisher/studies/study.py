@@ -1,229 +1,241 @@
 """`study`: compare the classifiers, test the classes, select features and classify new rows."""
 
-import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+import logging
+import warnings
+from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
-from ..discriminant.fisher import FisherDiscriminant
-from ..discriminant.lda import LDA
-from ..discriminant.mahalanobis import MahalanobisClassifier
-from ..discriminant.qda import QDA
-from ..discriminant.regression import RegressionClassifier
-from ..discriminant.significance import Manova, manova
 from ..evaluation.arguments import read_positive
-from ..evaluation.compare import Comparison, score_model
-from ..files import write_atomically
+from ..evaluation.compare import Comparison, Scored
+from ..evaluation.evaluate import summarize
 from ..inputs.arrays import refuse_lazy
-from ..inputs.columns import check_columns
-from ..inputs.matrix import read_matrix
-from ..inputs.training import TrainingData, read_training_data
+from ..inputs.parameters import check_number
+from ..inputs.row_order import is_default, row_index
+from ..inputs.training import NO_WEIGHTS
 from ..kernels.jit import Array
-from ..linear.svm.estimator import LinearSVM
-from ..linear.svm.separability import NotSeparableError
-from ..resampling.dataset import Dataset
-from ..resampling.folds import Folds
-from ..resampling.metrics import ACCURACY
-from ..resampling.pipelines import fitters_for
-from ..resampling.plan import Plan
-from ..resampling.splitting import read_folds
-from ..statistics.gather import gather
-from ..tables import Printable, Table
-from .few_features import Selection, select_features
-from .report import render_report
+from ..kernels.resampling.metrics import confusion_matrix
+from ..resampling.metrics import Scoring, mean_by_round, read_scoring, require_score, score
+from .calibration import Calibration, Cutoff, by_class
+from .classical import Classical
+from .contest import Contest, hold_contest
+from .errors import Tests, row_weights
+from .few_features import FewFeatures, Selection
+from .findings import HeldOutCases, RowNames, Study, Verdict, predicted_codes
+from .resemblance import Resemblance
+from .rows import Rows, read_rows
 
-ATYPICAL = 0.001  # A row resembles no class if its typicality is below this for all.
-_MOST_CLASSES_FOR_SVM = 100  # It fits one problem a class.
+_UNBALANCED = 3  # The largest class over the smallest.
 
-
-@dataclass(repr=False)
-class Study(Printable):
-    """What `study` found. It prints as a report.
-
-    Attributes
-    ----------
-    comparison : the `compare` result of the models that apply
-    models, training_errors, predictions : dicts by model name
-        The models fitted on all rows, their errors there, and their answers for `X_new`.
-    disagree, atypical : boolean, one a new row
-        Whether the models' answers differ, and whether the row resembles no class.
-    significance, selection : the `manova` result and the few features that suffice, or None
-    skipped : dict from the name of what does not apply to the reason
-    """
-
-    data: TrainingData
-    folds: str
-    comparison: Comparison
-    models: dict[str, Any]
-    training_errors: dict[str, int]
-    significance: Manova | None
-    selection: Selection | None
-    skipped: dict[str, str]
-    predictions: dict[str, Array] = field(default_factory=dict)
-    disagree: Array = field(default_factory=lambda: np.zeros(0, bool))
-    atypical: Array = field(default_factory=lambda: np.zeros(0, bool))
-    row_names: tuple[str, Sequence] | None = None  # A heading, and what to call each new row.
-
-    def conclusions(self) -> list[str]:
-        """The findings, in plain sentences."""
-        n, best = self.data.matrix.n, self.comparison.best
-        result = self.comparison.evaluations[best]
-        tests = result.confusion.sum()
-        commonest = 1 - self.data.class_weights().max() / n
-        lines = [
-            f"{best} is the best classifier: it gets {result.errors:,} of {tests:,} "
-            f"cases wrong ({result.error_rate:.1%}) when tested on cases that it has not seen. "
-            f"Always answering the commonest class would get {commonest:.1%} wrong."
-        ]
-        if close := [k for k, p in self.comparison.p_values.items() if k != best and p >= 0.05]:
-            lines.append(f"Not clearly worse: {', '.join(close)}.")
-        if self.significance is not None:
-            p = self.significance.wilks.p_value
-            verdict = "differ" if p < 0.05 else "do not clearly differ"
-            lines.append(f"The classes {verdict} ({'p < 0.001' if p < 0.001 else f'p = {p:.2g}'}).")
-        if (few := self.selection) is not None:
-            lines.append(
-                f"With {few.size} of the {self.data.matrix.d:,} features, LDA gets "
-                f"{few.errors[few.size] / n:.1%} wrong: {', '.join(few.names)}."
-            )
-        if self.predictions:
-            labels, counts = np.unique(self.predictions[best], return_counts=True)
-            tally = ", ".join(
-                f"{count:,} as {label}" for label, count in zip(labels[:12], counts, strict=False)
-            )
-            if len(labels) > 12:
-                tally += ", …"
-            lines.append(
-                f"Of {counts.sum():,} new cases, {best} classifies {tally}. "
-                f"The models disagree on {self.disagree.sum():,}. Cases that resemble no class: "
-                f"{self.atypical.sum():,}."
-            )
-        return lines
-
-    def sections(self) -> list[Table]:
-        """The tables that follow the conclusion."""
-        [ranking], by_name = self.comparison.tables(), self.training_errors
-        tables = [
-            Table(
-                f"Errors under {self.folds}",
-                [*ranking.header, "training errors"],
-                [[*row, by_name[row[0]]] for row in ranking.rows],
-                ranking.note,
-            )
-        ]
-        if self.skipped:
-            tables.append(
-                Table("Not applicable", ["what", "why"], list(map(list, self.skipped.items())))
-            )
-        for part in (self.significance, self.selection):
-            tables += [] if part is None else part.tables()
-        return [*tables, self._new_cases()] if self.predictions else tables
-
-    def _new_cases(self) -> Table:
-        heading, names = self.row_names or ("row", range(len(self.disagree)))
-        rows = []
-        for i in range(min(len(names), 100)):
-            flags = {"models disagree": self.disagree[i], "resembles no class": self.atypical[i]}
-            marks = [mark for mark, is_set in flags.items() if is_set]
-            rows.append(
-                [str(names[i]), *(str(p[i]) for p in self.predictions.values()), "; ".join(marks)]
-            )
-        note = (
-            f"The first {len(rows)} of {len(names):,} are shown." if len(names) > len(rows) else ""
-        )
-        return Table("New cases", [heading, *self.predictions, "note"], rows, note, len(rows))
-
-    def tables(self) -> list[Table]:
-        return [Table("Conclusion", note=self.conclusions()), *self.sections()]
-
-    def to_html(self, path: str | os.PathLike) -> None:
-        """Write one self-contained page, with the conclusion, the tables and the plots."""
-        page = render_report(self).encode()
-        write_atomically({Path(path): lambda file: file.write(page)})
+_log = logging.getLogger("fastfisher")
 
 
-def _candidates(n_classes: int) -> dict[str, Any]:
-    for_two = {"Regression": RegressionClassifier(), "Fisher": FisherDiscriminant("min_error")}
-    return {
-        "Mahalanobis": MahalanobisClassifier(),
-        **(for_two if n_classes == 2 else {}),
-        "LDA": LDA(),
-        "QDA": QDA(),
-        "SVM": LinearSVM(standardize=True),
-        "Hard-margin SVM": LinearSVM(C=np.inf),
-    }
-
-
-def _choose_folds(cv: Any, dataset: Dataset) -> tuple[Folds, str]:
-    (n, d), size = dataset.X.shape, len(dataset.classes)
-    if cv is None:  # Leaving one out costs the SVM n fits for each class.
-        cv = "loo" if n * size <= 1500 and d <= 60 else min(n, 10 if n * d * size <= 2e6 else 5)
-    folds = read_folds(cv, dataset._replace(X=dataset.X.whole()))
-    return (
-        folds,
-        f"{'leave-one-out' if folds.leaves_one_out else f'{len(folds)}-fold'} cross-validation",
-    )
-
-
-def study(X: Any, y: Any, X_new: Any = None, cv: Any = None) -> Study:
+def study(
+    X: Any,
+    y: Any,
+    X_new: Any = None,
+    cv: Any = None,
+    groups: Any = None,
+    positive: Any = None,
+    sensitivity: float | None = None,
+    scoring: Any = "balanced_accuracy",
+    features: Collection | None = None,
+) -> Study:
     """Compare the classifiers that apply, test whether the classes differ, find the few features
-    that suffice, and classify `X_new` with every model.
+    that suffice, and classify `X_new`.
 
-    `cv` is as in `evaluate`. None picks folds that suit the table's size.
+    Parameters
+    ----------
+    X, X_new : tables
+        They may hold missing values and, in a frame, text or categorical columns. Those are filled
+        and encoded inside each training fold. Counters, ids and dates are left out.
+    cv : as in `evaluate`, or None for ten folds, or five on a large table
+        Numbered folds are stratified, and do not depend on the order of the rows.
+    groups : shape (n,), a column's name, False, or None
+        Rows of one group stay in one fold. None takes a column of repeated ids, if there is one.
+    positive : a label, by default the rarer of two
+    sensitivity : float in (0, 1), optional
+        Set the winner's cut-off, from held-out scores, to find this share of `positive`.
+    scoring : as in `compare`
+        What the models are ranked by. Under the default, they weigh the classes equally where the
+        largest is over three times the smallest.
+    features : column names or numbers, optional
+        Only these, even if one looks like an id.
     """
-    data = read_training_data(X, y)
-    stats, matrix, labels = gather(data), data.matrix, data.classes[data.codes]
-    typical = LDA().fit_stats(stats)  # What fails here is the table's fault, not one model's.
+    rows = read_rows(X, y, cv, groups, features)
     refuse_lazy(X_new, "X_new")
-    new = None if X_new is None or np.shape(X_new)[:1] == (0,) else read_matrix(X_new)
-    if new is not None:
-        check_columns(new, matrix.d, matrix.names, "the study")
-        atypical = typical.typicality(new).max(axis=1) < ATYPICAL
-    dataset = Dataset(matrix, data.classes, data.codes, data.weights)
-    folds, scheme = _choose_folds(cv, dataset)
-    plan, positive = Plan.of(dataset, folds), read_positive(None, data.classes)
-    skipped: dict[str, str] = {}
-
-    def attempt(name: str, work: Callable[[], Any]) -> Any:
-        try:
-            return work()
-        except NotSeparableError:
-            skipped[name] = "No hard margin exists: the classes overlap."
-        except ValueError as error:
-            skipped[name] = str(error).split(" Use ")[0]
-        return None
-
-    def assess(model: Any) -> Any:
-        if isinstance(model, LinearSVM) and len(data.classes) > _MOST_CLASSES_FOR_SVM:
-            raise ValueError(f"It is not tried on more than {_MOST_CLASSES_FOR_SVM} classes.")
-        return score_model(
-            fitters_for(model.fit(matrix, labels), dataset.classes), plan, ACCURACY, positive
-        )
-
-    models, results = _candidates(len(data.classes)), {}
-    for name, model in models.items():
-        if (result := attempt(name, partial(assess, model))) is not None:
-            results[name] = result._replace(score=1 - result.evaluation.error_rate)
-    if not results:
-        raise ValueError(f"No model can be cross-validated on this table. {skipped['LDA']}")
-    models = {name: models[name] for name in results}
-    found = Study(
-        data,
-        scheme,
-        Comparison.of(results, "accuracy", plan),
-        models,
-        {name: int(np.sum(model.predict(matrix) != labels)) for name, model in models.items()},
-        attempt("MANOVA", lambda: manova(stats)),
-        attempt("Feature selection", lambda: select_features(dataset, stats)),
-        skipped,
-    )
-    if new is not None:
-        found.predictions = {name: model.predict(new) for name, model in models.items()}
-        by_model = np.array(list(found.predictions.values()))
-        found.disagree = (by_model != by_model[0]).any(axis=0)
-        found.atypical = atypical
+    has_new = X_new is not None and np.shape(X_new)[:1] != (0,)
+    if has_new:
+        rows.schema.read(X_new)  # So that a fault in it shows before the work.
+    found = study_rows(rows, positive, sensitivity, scoring)
+    if has_new:
+        found.new, found.row_names = found.classify(X_new), _row_names(row_index(X_new))
     return found
+
+
+def study_rows(rows: Rows, positive: Any, sensitivity: float | None, scoring: Any) -> Study:
+    scoring, counts = read_scoring(scoring), rows.provenance.counts
+    positive = _read_positive(positive, sensitivity, rows)
+    is_unbalanced = bool(counts.max() > _UNBALANCED * counts.min())
+    weighs_equally = is_unbalanced and scoring.name == "balanced_accuracy"
+    tests = _tests(rows, by_class=scoring.name != "accuracy")
+    with warnings.catch_warnings():
+        # The models' advice is about settings that a study makes itself, and their errors show.
+        warnings.simplefilter("ignore", UserWarning)
+        warnings.simplefilter("default", ConvergenceWarning)
+        contest = hold_contest(rows, scoring, weighs_equally, tests.by_class)
+
+    _log.info("calibrating the winner")
+    comparison = _compare(contest, rows, scoring, positive)
+    scores = _held_out_scores(contest, comparison.best)
+    rule = Cutoff(positive)
+    if sensitivity is not None and positive is not None:
+        rule = Cutoff.finding(float(sensitivity), positive, scores, tests.truth)
+    answers = rule.answers(scores).astype(tests.truth.dtype)
+    selection, few = _select(contest, rows, tests, weighs_equally)
+    data, resemblance = contest.data, None
+    if contest.distances is not None:
+        resemblance = Resemblance.of(data, contest.encoding.numeric, contest.distances)
+    return Study(
+        classes_=data.classes,
+        provenance=_with_rare_positives(rows, rule),
+        encoding=contest.encoding,
+        folds=_in_words(rows),
+        comparison=comparison,
+        verdict=_verdict(contest, tests, comparison.best, answers, weighs_equally),
+        models=contest.models,
+        training_errors={
+            name: int(np.sum(predicted_codes(model, data.matrix) != data.codes))
+            for name, model in contest.models.items()
+        },
+        calibration=Calibration.of(scores, tests.truth, counts),
+        rule=rule,
+        resemblance=resemblance,
+        classical=Classical.of(contest),
+        selection=selection,
+        few=few,
+        skipped=contest.skipped,
+        cases=HeldOutCases(
+            rows.order[rows.folds.tests], tests.truth, answers, scores, data.matrix, data.codes
+        ),
+        case_names=_row_names(rows.index),
+    )
+
+
+def _read_positive(positive: Any, sensitivity: float | None, rows: Rows) -> int | None:
+    classes, counts = rows.dataset.classes, rows.provenance.counts
+    if positive is None and len(classes) == 2:
+        code = int(counts[1] <= counts[0])
+    else:
+        code = read_positive(positive, classes)  # type: ignore[assignment]
+    if sensitivity is not None:
+        check_number("sensitivity", sensitivity, 0, 1, "(]")
+        if code is None:
+            raise ValueError("With more than two classes, a sensitivity needs the positive class.")
+    return code
+
+
+def _row_names(index: Any) -> RowNames | None:
+    return None if index is None or is_default(index) else (str(index.name or "row"), index)
+
+
+def _in_words(rows: Rows) -> str:
+    folds, n_groups = rows.folds, rows.provenance.n_groups
+    if folds.leaves_one_out:
+        return "leave-one-out cross-validation"
+    return f"{len(folds)}-fold cross-validation" + (" by group" if n_groups else "")
+
+
+def _tests(rows: Rows, by_class: bool) -> Tests:
+    tested, groups = rows.folds.tests, rows.dataset.groups
+    truth = rows.dataset.codes[tested]
+    units = tested if groups is None else groups[tested]
+    return Tests(truth, units, row_weights(truth, by_class), by_class, groups is not None)
+
+
+def _compare(contest: Contest, rows: Rows, scoring: Scoring, positive: int | None) -> Comparison:
+    """With what is given by row in X's own order."""
+    places, plan = np.argsort(rows.order), contest.plan
+    plan = plan._replace(
+        labels=plan.labels.take(places, axis=1),
+        folds=replace(plan.folds, tests=rows.order[plan.folds.tests]),
+        groups=None if plan.groups is None else plan.groups[places],
+    )
+
+    def scored(name: str) -> Scored:
+        results = contest.results[name]
+        mean = mean_by_round(score(scoring, plan, results)[0]).item()
+        require_score(mean)
+        return Scored(summarize(plan, results, positive), mean)
+
+    found = {name: contest.attempt(name, partial(scored, name)) for name in contest.models}
+    contest.models = {name: contest.models[name] for name in found if found[name] is not None}
+    if not contest.models:
+        reason = contest.skipped.get("LDA") or next(iter(contest.skipped.values()))
+        raise ValueError(f"No model can be cross-validated on this table. {reason}")
+    return Comparison.of({name: found[name] for name in contest.models}, scoring.name, plan)
+
+
+def _held_out_scores(contest: Contest, name: str) -> Array:
+    """On the scale of the model that is fitted on all rows. Shape (tests, K)."""
+    scores: Any = contest.results[name].scores
+    scores, folds = by_class(scores[0, 0, 0]), contest.plan.folds
+    if name == "Fisher":  # Its direction is divided by the degrees of freedom.
+        return scores * max(folds.n_train - 2, 1) / max(folds.n - 2, 1)
+    return scores
+
+
+def _verdict(
+    contest: Contest, tests: Tests, best: str, answers: Array, weighs_equally: bool
+) -> Verdict:
+    is_wrong = {
+        name: contest.results[name].predictions[0, 0, 0] != tests.truth for name in contest.models
+    }
+    rates = {name: tests.rate(own) for name, own in is_wrong.items()}
+    optimism = max(tests.rate_of_picking(list(is_wrong.values())) - rates[best], 0.0)
+    expected = min(tests.rate(answers != tests.truth) + optimism, 1.0)
+    ties = [
+        name
+        for name, own in is_wrong.items()
+        if name != best and not tests.is_clearly_worse(own, is_wrong[best], len(is_wrong))
+    ]
+    confusion = confusion_matrix(tests.truth, answers, NO_WEIGHTS, len(contest.data.classes))
+    return Verdict(
+        tests.by_class,
+        weighs_equally,
+        rates,
+        ties,
+        expected,
+        tests.interval(answers != tests.truth, expected),
+        tests.guessing_rate(),
+        confusion.astype(np.intp),
+    )
+
+
+def _select(
+    contest: Contest, rows: Rows, tests: Tests, weighs_equally: bool
+) -> tuple[Selection | None, FewFeatures | None]:
+    if contest.subsets is None:
+        return None, None
+    selection = Selection.of(contest.subsets, contest.answers_by_size != tests.truth, tests, rows)
+    places, everything = contest.subsets.features[selection.size], np.arange(rows.folds.n)
+    return selection, FewFeatures.of(rows, places, everything, "equal" if weighs_equally else None)
+
+
+def _with_rare_positives(rows: Rows, rule: Cutoff) -> Any:
+    """The provenance, with a word if the positives are too few to bear out the sensitivity."""
+    provenance = rows.provenance
+    if rule.sensitivity is None:
+        return provenance
+    count = provenance.counts[rule.positive]
+    if rule.sensitivity <= count / (count + 1):
+        return provenance
+    check = (
+        f"{count:,} positive cases cannot bear out a sensitivity of {rule.sensitivity:.1%}. The "
+        f"cut-off finds them all, and would find about {count / (count + 1):.1%} of new ones."
+    )
+    return replace(provenance, checks=[*provenance.checks, check])

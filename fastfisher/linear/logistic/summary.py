@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ...kernels.jit import Array
-from ...tables import Printable, Table, labelled
+from ...tables import InFull, Printable, Table, labelled
 
 _FEW_EVENTS = 10  # Of the rarer class, for each weight: the usual rule of thumb.
 
@@ -50,8 +50,8 @@ class LogisticSummary(Printable):
     def tables(self) -> list[Table]:
         ends = [f"{100 * share:g}%" for share in (self.alpha / 2, 1 - self.alpha / 2)]
         header = ["", "coefficient", "standard error", "z", "p", *ends, "odds ratio"]
-        columns = self.coefficients, self.standard_errors, self.z, self.p_values
-        values = np.column_stack([*columns, self.intervals, self.odds_ratios])
+        columns = map(InFull, self.coefficients), self.standard_errors, self.z, self.p_values
+        values = zip(*columns, *self.intervals.T, self.odds_ratios, strict=True)
         fit = (
             f"Deviance {self.deviance:.6g}, null deviance {self.null_deviance:.6g}, "
             f"AIC {self.aic:.6g}."

@@ -1,0 +1,70 @@
+"""The label's column, checked before any work starts."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from ..kernels.jit import Array
+from ..reading.cases import Cases
+from ..reading.numbers import looks_numeric
+from ..studies.conclusions import listed
+
+_MARKS_OF_THE_UNKNOWN = {"x", "unknown", "unk", "unlabelled", "unlabeled", "missing", "-", "."}
+
+
+def check_label(cases: Cases, labels: pl.Series, is_given: bool) -> list[str]:
+    """Refuses labels that are no classes, and returns what the reader should check in the rest."""
+    others = f" These might hold classes: {listed(cases.other_labels, 8)}." * bool(
+        cases.other_labels
+    )
+    advice = f"Name the label's column with --label.{others}"
+    if labels.is_empty():
+        raise ValueError(f"No row has a label in {cases.label!r}. {advice}")
+    if (n_classes := labels.n_unique()) > max(len(labels) / 2, 2):
+        raise ValueError(
+            f"{cases.label!r} has {n_classes:,} different values in {len(labels):,} rows, so it "
+            f"does not hold classes. {advice}"
+        )
+    classes = sorted(labels.unique())
+    if not is_given and n_classes > 50 and all(map(looks_numeric, classes)):
+        raise ValueError(f"{cases.label!r} has {n_classes:,} values, like a measurement. {advice}")
+    checks = list(_two_spellings(classes))
+    checks += [
+        f"{name!r} was taken as a class. If it marks the rows to classify, pass --unknown {name}."
+        for name in classes
+        if name.casefold() in _MARKS_OF_THE_UNKNOWN and 2 < n_classes < 10
+    ]
+    return checks
+
+
+def _spelling(name: str) -> str | float:
+    is_plain = looks_numeric(name) and name.isascii() and name.count(",") + name.count(".") < 2
+    return (
+        float(name.replace(",", ".").replace(" ", "").replace("'", ""))
+        if is_plain
+        else name.casefold()
+    )
+
+
+def _two_spellings(classes: list[str]) -> Iterator[str]:
+    spellings: dict[str | float, str] = {}
+    for name in classes:
+        if (first := spellings.setdefault(_spelling(name), name)) != name:
+            yield f"{first!r} and {name!r} were taken as different classes."
+
+
+def code_of(label: str, classes: list[str]) -> int:
+    """Its place among them, by any spelling if it has none of its own; or else their number."""
+    if label in classes:
+        return classes.index(label)
+    return [*map(_spelling, classes), _spelling(label)].index(_spelling(label))
+
+
+def true_codes(labels: pl.Series, classes: Array) -> Array:
+    """−1 for a row without a label."""
+    names = list(map(str, classes))
+    codes = {label: code_of(label, names) for label in labels.drop_nulls().unique()}
+    return (
+        labels.replace_strict(codes, default=-1).to_numpy() if codes else np.full(len(labels), -1)
+    )

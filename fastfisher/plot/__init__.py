@@ -1,0 +1,6 @@
+"""Plots of fitted models and selectors. Each takes `ax=`, and returns the Matplotlib axes."""
+
+from .models import contributions, path, residuals, scores, subsets
+from .positions import projection
+
+__all__ = ["contributions", "path", "projection", "residuals", "scores", "subsets"]

@@ -1,0 +1,166 @@
+"""Text files and workbooks, whose table, header and types have to be found."""
+
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from ..kernels.jit import Array
+from .layout import TOTAL, lay_out, transposed
+from .numbers import NumberReader
+from .options import Faults, Options, Row
+from .sources import Source
+from .text import TextFile
+
+_BATCH_CELLS = 400_000
+
+_Part = tuple[Array, list[pl.Series]]  # Some rows' line numbers, and their columns.
+
+
+class Grid(Source):
+    """Rows of cells. With a `text` file beneath them, polars parses the chunks that are regular."""
+
+    def __init__(
+        self,
+        rows: Iterator[Row],
+        text: TextFile | None,
+        names: set[str],
+        options: Options,
+        faults: Faults,
+    ) -> None:
+        super().__init__(options, faults)
+        separator = "," if text is None else text.separator
+        self.rows = transposed(rows) if options.transpose else rows
+        self.text = None if options.transpose else text
+        self.layout = layout = lay_out(self.rows, options, names, faults, separator == " ")
+        self.header, self.first_rows, self.notes = layout.header, layout.first_rows, layout.notes
+        self.unit = layout.unit
+        self.numbers = NumberReader(options, point_is_usual=separator == ",")
+        self.spellings: list[str] = []  # Of gaps. Looking for them slows polars.
+
+    def check_first_row(self, label: int) -> None:
+        """A header of numbers, such as wavelengths, looks like data; and a spoilt row like one."""
+        first, line = self.first_rows[0], self.layout.head[0][0]
+        others = {cells[label] for cells in self.first_rows[1:]}
+        if self.header is not None:
+            is_doubtful = self.header[label] in others - {""} and self.header not in self.first_rows
+            which = f"The row above line {line}"
+        else:
+            counts_up = any(first == [str(j + k) for j in range(len(first))] for k in (0, 1))
+            is_lone = first[label] not in others | self.options.missing_texts
+            is_doubtful = (counts_up and len(first) > 2) or (
+                is_lone and 2 * len(others) < len(self.first_rows)
+            )
+            which = f"Line {line}"
+        if is_doubtful and self.options.header is None:
+            raise ValueError(
+                f"{which} could be a header or data. Say which with --header or --no-header."
+            )
+
+    def read(self, as_text: Collection[int]) -> list[pl.Series]:
+        numeric = [j for j, is_so in enumerate(self.is_numeric) if is_so and j not in as_text]
+        parts = list(self._parts(numeric))
+        self.notes += self.layout.closing_notes()
+        if not parts:
+            self.faults.raise_any()
+            raise ValueError("It has no rows.")
+        self.lines = np.concatenate([lines for lines, _ in parts])
+        pieces = [own for _, own in parts]
+        # One column at a time, so that the table is never held twice.
+        columns = [pl.concat([own.pop() for own in pieces], rechunk=True) for _ in self.names]
+        return columns[::-1]
+
+    def _parts(self, numeric: list[int]) -> Iterator[_Part]:
+        yield from self._by_cells(self.layout.head, numeric)
+        if (text := self.text) is None:
+            yield from self._by_cells(self.rows, numeric)
+            return
+        yield from self._by_cells(text.rows(only_pending=True), numeric)
+        while chunk := text.next_chunk():
+            if (columns := self._by_chunk(chunk, text.separator, numeric)) is None:
+                text.give_back(chunk)
+                yield from self._by_cells(text.rows(only_pending=True), numeric)
+            else:
+                yield text.line + 1 + np.arange(len(columns[0])), columns
+                text.line += len(columns[0])
+
+    def _by_cells(self, source: Iterable[Row], numeric: list[int]) -> Iterator[_Part]:
+        rows, width = self.layout.cut(source), len(self.names)
+        while batch := list(islice(rows, max(_BATCH_CELLS // width, 200))):
+            lines, found = np.array([line for line, _ in batch]), {}
+            if numeric:
+                cells = pl.Series([row[j] for _, row in batch for j in numeric], dtype=pl.String)
+                values = self.parse(cells, numeric, lines).T.copy()
+                found = {j: pl.Series(own) for j, own in zip(numeric, values, strict=True)}
+            for j in set(range(width)) - set(found):
+                found[j] = pl.Series([row[j].strip() for _, row in batch], dtype=pl.String)
+            yield lines, [found[j] for j in range(width)]
+
+    def _by_chunk(self, chunk: str, separator: str, numeric: list[int]) -> list[pl.Series] | None:
+        """What `_by_cells` would give, or None unless each line is plainly one row of data."""
+        layout, mark = self.layout, self.numbers.mark
+        if not numeric or layout.footer or not separator.isascii() or layout.width < layout.right:
+            return None
+        floats = {str(layout.left + j) for j in numeric}
+        schema = {
+            str(j): pl.Float64 if str(j) in floats else pl.String for j in range(layout.width)
+        }
+        if (frame := self._frame(chunk.encode(), separator, schema)) is None:
+            return None
+        numbers, texts = frame.select(pl.col(pl.Float64)), frame.select(pl.col(pl.String))
+        sums = numbers.sum().to_numpy()
+        has_gaps = np.isnan(sums).any() or any(numbers.null_count().row(0))
+        if has_gaps:
+            numbers = numbers.fill_nan(None)
+            sums = numbers.sum().to_numpy()
+            if numbers.select(pl.all_horizontal(pl.all().is_null()).any()).item():
+                return None
+        may_be_short = frame.to_series(-1).has_nulls() or (separator == " " and has_gaps)
+        if (
+            not np.isfinite(sums).all()
+            or (mark is None and (numbers % 1).sum().to_numpy().any())
+            or (may_be_short and chunk.count(separator) != frame.height * (layout.width - 1))
+            or (separator == " " and ("  " in chunk or "\t" in chunk))
+            or any(cells.str.contains('["\r\n]').any() for cells in texts)
+        ):
+            return None
+        found = {c.name: c.fill_null("").str.strip_chars() for c in texts}
+        found |= {c.name: self._with_gaps(c) for c in numbers}
+        columns = [found[name] for name in schema]
+        first, outside = columns[layout.left], columns[: layout.left] + columns[layout.right :]
+        is_total = first.dtype == pl.String and first.str.contains(f"^{TOTAL}$").any()
+        if is_total or any((cells != "").any() for cells in outside):
+            return None
+        return columns[layout.left : layout.right]
+
+    def _with_gaps(self, column: pl.Series) -> pl.Series:
+        if not column.has_nulls() and not self.options.missing_values:
+            return column
+        return pl.Series(self.numbers.without_codes(column.to_numpy()))
+
+    def _frame(self, data: bytes, separator: str, schema: dict) -> pl.DataFrame | None:
+        def parse(spellings: list[str], columns: list[int] | None = None) -> pl.DataFrame:
+            return pl.read_csv(
+                data,
+                has_header=False,
+                separator=separator,
+                schema=schema,
+                columns=columns,
+                null_values=spellings or None,
+                decimal_comma=self.numbers.mark == ",",
+            )
+
+        if self.numbers.mark == "," and (separator == "," or b"." in data):
+            return None
+        try:
+            frame = parse(self.spellings)
+        except pl.exceptions.PolarsError:
+            if self.spellings:
+                return None
+            self.spellings = sorted(self.options.missing_numbers - {""})
+            return self._frame(data, separator, schema)
+        spoilt = [j for j, c in enumerate(frame) if c.dtype == pl.String and c.has_nulls()]
+        if spoilt and self.spellings:  # In text they stay as they are.
+            frame = frame.with_columns(parse([], spoilt))
+        return frame

@@ -1,0 +1,137 @@
+"""A text file as numbered rows of cells, or as chunks of lines for a quicker parser."""
+
+import csv
+import gzip
+import io
+import zlib
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+from .numbers import looks_numeric
+from .options import Faults, Options, Row
+
+CHUNK = 2**24  # Characters.
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "\\s+": " "}
+_HEAD_LINES = 200
+_SAMPLE_CHARACTERS = 200_000
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, "rb")
+
+
+class TextFile:
+    """`separator` is a space for any whitespace. `line` counts the lines that have been read."""
+
+    def __init__(self, file: IO[bytes], options: Options, faults: Faults) -> None:
+        csv.field_size_limit(2**31 - 1)
+        self.encoding, self.faults, self.line = options.encoding, faults, options.skip
+        try:
+            self.file = io.TextIOWrapper(file, options.encoding, newline="")
+        except LookupError:
+            raise ValueError(f"--encoding {options.encoding} is not a known encoding.") from None
+        for _ in range(options.skip):
+            self._read(self.file.readline)
+        head = [self._read(self.file.readline) for _ in range(_HEAD_LINES)]
+        self.pending = deque(filter(None, head))
+        given = _SEPARATOR_NAMES.get(options.sep or "", options.sep)
+        self.separator = given or _likeliest_separator(list(self.pending))
+        if len(self.separator) != 1 or self.separator in '"\r\n':
+            raise ValueError(f"--sep must be one character, tab or space, not {given!r}.")
+
+    def _read(self, read: Callable[[], str]) -> str:
+        try:
+            if "\0" in (text := read()):
+                raise UnicodeError
+        except UnicodeError:
+            raise ValueError(
+                f"It is not {self.encoding.removesuffix('-sig')} text. Save it as UTF-8 or .xlsx, "
+                "or name its encoding, such as --encoding cp1252 or --encoding utf-16."
+            ) from None
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise ValueError(f"It is not a whole gzip file ({error}).") from None
+        return text
+
+    def next_chunk(self) -> str:
+        """Whole lines, which are not counted until they are given back or passed."""
+        return self._read(lambda: self.file.read(CHUNK) + self.file.readline())
+
+    def give_back(self, chunk: str) -> None:
+        self.pending.extend(io.StringIO(chunk, newline=""))
+
+    def rows(self, only_pending: bool = False) -> Iterator[Row]:
+        record: list[str] = []
+
+        def lines() -> Iterator[str]:
+            while (
+                line := self.pending.popleft() if self.pending else self._read(self.file.readline)
+            ):
+                self.line += 1
+                record.append(line)
+                yield line
+
+        reader = _split(lines(), self.separator)
+        while self.pending or not only_pending:
+            record.clear()
+            if (cells := next(reader, None)) is None:
+                return
+            start = self.line - len(record) + 1
+            if len(record) > 1 and self._swallows_rows(record):
+                self.faults.add(
+                    "A quotation mark is not closed, and swallows the rows below",
+                    f"line {start}",
+                    'Remove it, or quote the whole cell and double the mark, as in "5"" pipe".',
+                )
+            else:
+                yield start, cells
+
+    def _swallows_rows(self, record: list[str]) -> bool:
+        """Whether the lines of one record are rows in themselves, and not a cell's paragraphs."""
+        if sum(line.count('"') for line in record) % 2:
+            return True
+        bare = (line.replace('"', "") for line in record[:3])
+        first, *others = filter(None, _split(bare, self.separator))
+        return len(first) > 1 and any(
+            len(cells) == len(first)
+            and any(
+                looks_numeric(a) and looks_numeric(b) for a, b in zip(first, cells, strict=True)
+            )
+            for cells in others
+        )
+
+
+def _split(lines: Any, separator: str) -> Iterator[list[str]]:
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _likeliest_separator(head: list[str]) -> str:
+    """Of those that cut the rows evenly, the one that frees the most numbers. A comma comes late,
+    as it may be decimal."""
+    lines = head[: max(_SAMPLE_CHARACTERS // max(map(len, head), default=1), 12)]
+    merits = {}
+    for separator in "\t;|, ":
+        rows: list[list[str]] = []
+        with suppress(csv.Error):
+            rows += (cells for cells in _split(lines, separator) if any(map(str.strip, cells)))
+        rows = [cells for cells in rows if any(map(str.isalnum, "".join(cells[:3])))]
+        body = rows[len(rows) // 3 :]  # Clear of titles.
+        if not body:
+            continue
+        [(width, count)] = Counter(map(len, body)).most_common(1)
+        if width > 1:
+            n_numbers = sum(sum(map(looks_numeric, cells)) for cells in body) / len(body)
+            is_even = count >= 0.4 * len(body)
+            is_plain = separator != " "
+            merits[separator] = (
+                is_even,
+                round(n_numbers * count / len(body)),
+                is_plain,
+                0 if n_numbers else width,
+            )
+    return max(merits, key=merits.__getitem__, default=",")

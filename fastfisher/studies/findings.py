@@ -1,0 +1,213 @@
+"""`Study`: what a study found, and the model that it leaves."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..discriminant.significance import Manova
+from ..evaluation.compare import Comparison
+from ..files import write_atomically
+from ..inputs.labels import code_type
+from ..inputs.matrix import Matrix
+from ..kernels.jit import Array
+from ..kernels.prediction.classes import best_classes
+from ..tables import Printable, Table
+from .calibration import Calibration, Cutoff
+from .classical import Classical
+from .conclusions import conclusions
+from .encoding import Encoding
+from .few_features import FewFeatures, Selection
+from .report import render_report
+from .resemblance import Resemblance
+from .rows import Provenance
+from .sections import brief
+
+RowNames = tuple[str, Sequence]  # A heading, and what to call each row.
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The held-out errors. A rate is the mean of the classes' if `by_class`, else the plain one."""
+
+    by_class: bool
+    weighs_equally: bool  # Whether the models were fitted so.
+    rates: dict[str, float]
+    ties: list[str]  # The models that are not clearly worse than the best.
+    expected_error: float
+    interval: tuple[float, float]
+    guessing_error: float
+    confusion: Array  # The winner's, at its cut-off: truth × answer.
+
+
+@dataclass(frozen=True)
+class HeldOutCases:
+    """The winner's test rows, for the report."""
+
+    rows: Array  # Their numbers in X.
+    truth: Array
+    answers: Array
+    scores: Array  # (tests, K)
+    matrix: Matrix  # All encoded rows, in an order of their own, and
+    codes: Array  # their classes.
+
+
+@dataclass(frozen=True)
+class NewCases:
+    """What a study says of some rows. Classes are codes, which are places in `classes_`."""
+
+    answers: Array
+    probabilities: Array
+    by_model: dict[str, Array]
+    atypical: Array
+    gaps: tuple[Array, Array]  # The rows and features of the cells that were filled.
+    positions: Array | None  # On LDA's first two axes.
+
+    @property
+    def disagree(self) -> Array:
+        first, *others = self.by_model.values()
+        return np.any([np.zeros(len(first), bool), *(own != first for own in others)], axis=0)
+
+
+@dataclass(repr=False, eq=False)
+class Study(Printable):
+    """What `study` found. It prints its conclusion, predicts with its winner, and can be saved.
+
+    Attributes
+    ----------
+    best, expected_error, interval, beats_chance
+        The winner; its error on new cases, allowing for its having been picked; that error's 95%
+        interval; and whether all of the interval is below the error of guessing.
+    classes_, positive, cutoff
+        With two classes, the answer is `positive` where its probability is above `cutoff`.
+    comparison, folds : the `compare` result of the models that apply, and the folds in words
+    models, training_errors, predictions : dicts by model name
+        The models fitted on all rows, their errors there, and their answers for `X_new`.
+        They take rows as `encode` gives them.
+    disagree, atypical : boolean, one a new row
+        Whether the models' answers differ, and whether the row resembles no class.
+    significance, selection, few
+        The `manova` result, the best features of each size, and LDA on the chosen few; or None.
+    left_out, filled : dicts by column, of the reason and of the count of missing cells
+    skipped : dict from the name of what does not apply to the reason
+    """
+
+    classes_: Array
+    provenance: Provenance
+    encoding: Encoding
+    folds: str
+    comparison: Comparison
+    verdict: Verdict
+    models: dict[str, Any]
+    training_errors: dict[str, int]
+    calibration: Calibration
+    rule: Cutoff
+    resemblance: Resemblance | None
+    classical: Classical
+    selection: Selection | None
+    few: FewFeatures | None
+    skipped: dict[str, str]
+    new: NewCases | None = None
+    source: dict[str, Any] = field(default_factory=dict)  # How the command read its file.
+    # These last are not saved.
+    cases: HeldOutCases | None = None
+    case_names: RowNames | None = None
+    row_names: RowNames | None = None  # Of the new cases, and
+    new_labels: Array | None = None  # their true codes: −1 for none, and K for an unknown label.
+    notes: list[str] = field(default_factory=list)  # Of the reading of this run's files.
+
+    best = property(lambda self: self.comparison.best)
+    expected_error = property(lambda self: self.verdict.expected_error)
+    interval = property(lambda self: self.verdict.interval)
+    left_out = property(lambda self: self.provenance.left_out)
+    filled = property(lambda self: self.provenance.filled)
+
+    @property
+    def beats_chance(self) -> bool:
+        return self.verdict.interval[1] < self.verdict.guessing_error
+
+    @property
+    def significance(self) -> Manova | None:
+        return self.classical.manova
+
+    @property
+    def positive(self) -> Any:
+        return None if self.rule.positive is None else self.classes_.tolist()[self.rule.positive]
+
+    @property
+    def cutoff(self) -> float | None:
+        return self.rule.probability(self.calibration) if len(self.classes_) == 2 else None
+
+    @property
+    def predictions(self) -> dict[str, Array]:
+        by_model = {} if self.new is None else self.new.by_model
+        return {name: self.classes_[codes] for name, codes in by_model.items()}
+
+    @property
+    def disagree(self) -> Array:
+        return np.zeros(0, bool) if self.new is None else self.new.disagree
+
+    @property
+    def atypical(self) -> Array:
+        return np.zeros(0, bool) if self.new is None else self.new.atypical
+
+    def _matrix(self, X: Any) -> Matrix:
+        return self.encoding.apply(self.encoding.schema.read(X))
+
+    def encode(self, X: Any) -> Any:
+        """Raw rows as the `models` take them, with gaps filled and categories as indicators."""
+        return self._matrix(X).whole()
+
+    def predict(self, X: Any) -> Array:
+        """The winner's answers for raw rows, at its cut-off. Shape (n,)."""
+        scores = self.models[self.best].decision_function(self._matrix(X))
+        return self.classes_[self.rule.answers(scores)]
+
+    def predict_proba(self, X: Any) -> Array:
+        """Probabilities calibrated on held-out scores, at the table's class shares. Shape (n, K)."""
+        scores = self.models[self.best].decision_function(self._matrix(X))
+        return self.calibration.probabilities(scores)
+
+    def classify(self, X: Any) -> NewCases:
+        values = self.encoding.schema.read(X)
+        matrix, kind = self.encoding.apply(values), code_type(len(self.classes_))
+        scores = self.models[self.best].decision_function(matrix)
+        atypical = np.zeros(matrix.n, bool)
+        if self.resemblance is not None:
+            atypical = self.resemblance.atypical(matrix, self.encoding.numeric)
+        return NewCases(
+            self.rule.answers(scores).astype(kind),
+            self.calibration.probabilities(scores),
+            {
+                name: predicted_codes(model, matrix).astype(kind)
+                for name, model in self.models.items()
+            },
+            atypical,
+            self.encoding.schema.gaps(values),
+            self.positions(matrix),
+        )
+
+    def positions(self, matrix: Matrix) -> Array | None:
+        """Encoded rows on LDA's first axes, or None if it has none."""
+        if "LDA" not in self.models or not self.models["LDA"].scalings_.size:
+            return None
+        return np.array(np.asarray(self.models["LDA"].transform(matrix))[:, :2])
+
+    def conclusions(self) -> list[str]:
+        """The findings, in plain sentences."""
+        return conclusions(self)
+
+    def tables(self) -> list[Table]:
+        return brief(self)
+
+    def to_html(self, path: str | os.PathLike) -> None:
+        """Write the whole report, with its tables and plots, as one self-contained page."""
+        page = render_report(self).encode()
+        write_atomically({Path(path): lambda file: file.write(page)})
+
+
+def predicted_codes(model: Any, matrix: Matrix) -> Array:
+    return best_classes(model.decision_function(matrix).reshape(matrix.n, -1))

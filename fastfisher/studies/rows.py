@@ -1,0 +1,233 @@
+"""The labelled rows in an order of their own, so that no result depends on how they were sorted."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..inputs.labels import encode_labels
+from ..inputs.matrix import Matrix
+from ..inputs.row_order import check_row_order, row_index
+from ..inputs.training import NO_WEIGHTS, check_lengths, require_two_classes
+from ..kernels.jit import Array
+from ..parallel import run_all
+from ..resampling.dataset import Dataset, read_groups
+from ..resampling.folds import Folds
+from ..resampling.splitting import is_leave_one_out, is_numbered, read_folds
+from .schema import RawTable, Schema, read_table
+from .screening import assign_roles, missing_value_codes
+
+MOST_SEARCHED = 20_000  # Rows of a search inside a fold.
+_LARGE = 2e6  # Rows × features × classes, beyond which five folds are taken.
+_FEW_ROWS = 5
+_BLOCK_CELLS = 2**16
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What was made of the table."""
+
+    counts: Array  # (K,) The classes' rows.
+    left_out: dict[str, str]  # The reason, by column.
+    filled: dict[str, int]  # The missing cells, by feature.
+    group: str | None  # The column that names the groups.
+    n_groups: int | None
+    checks: list[str]  # What may be wrong with it.
+
+
+@dataclass(frozen=True)
+class Rows:
+    schema: Schema
+    dataset: Dataset  # Its X is a `Matrix` of the features, as the schema reads them.
+    order: Array  # Our row i was X's order[i].
+    folds: Folds
+    has_gaps: Array  # By feature: whether numbers are missing.
+    provenance: Provenance
+    index: Sequence | None  # X's own names for its rows.
+
+
+def read_rows(
+    X: Any,
+    y: Any,
+    cv: Any = None,
+    groups: Any = None,
+    features: Collection | None = None,
+    ignore: Collection = (),
+) -> Rows:
+    """`groups` may also be a column's name, or False to look for no such column."""
+    table, (classes, codes) = read_table(X), encode_labels(y)
+    n, d = table.values.shape
+    check_lengths(n, len(codes))
+    check_row_order(X=X, y=y, groups=groups)
+    require_two_classes(classes, np.bincount(codes))
+    if len(classes) == n:
+        raise ValueError(
+            f"y has a different label in each of its {n} rows, so it holds no classes."
+        )
+    is_column = isinstance(groups, str)
+    roles = assign_roles(
+        table,
+        codes,
+        None if features is None else _column_numbers(table, features),
+        _column_numbers(table, ignore),
+        _column_numbers(table, [groups])[0] if is_column else groups is None,
+        cv if cv is not None and is_numbered(cv) else 10,
+    )
+    given_groups = roles.groups if is_column or groups is None or groups is False else groups
+    dataset = Dataset(X, classes, codes, NO_WEIGHTS, read_groups(given_groups, n), given_groups)
+    levels = {k: table.levels[j] for k, j in enumerate(roles.used) if j in table.levels}
+    schema = Schema(table.names, table.has_names, roles.used, levels)
+
+    values = table.values if len(roles.used) == d else table.values.columns(roles.used)
+    hashes, ends, n_gaps = _survey(values)
+    order = _own_order(hashes, dataset)
+    ours = _reordered(dataset, _take(values, order), order)
+    is_numeric = ~np.isin(np.arange(values.d), list(levels))
+    checks = roles.checks + missing_value_codes(ours.X, schema.features, is_numeric, ends)
+    provenance = Provenance(
+        np.bincount(codes),
+        roles.left_out,
+        _filled(schema, ours.X, n_gaps),
+        roles.group,
+        None if ours.groups is None else int(ours.groups.max()) + 1,
+        checks + _small_classes(ours),
+    )
+    folds = _folds(cv, ours, dataset, order)
+    return Rows(schema, ours, order, folds, n_gaps > 0, provenance, row_index(X))
+
+
+def _column_numbers(table: RawTable, columns: Collection) -> list[int]:
+    if isinstance(columns, str):
+        raise TypeError(f"features must be a list of columns, not {columns!r}.")
+    numbers = {name: j for j, name in enumerate(table.names)}
+    found = []
+    for column in columns:
+        if str(column) in numbers:
+            found.append(numbers[str(column)])
+        elif isinstance(column, int | np.integer) and 0 <= column < len(table.names):
+            found.append(int(column))
+        else:
+            raise ValueError(f"X has no column {column!r}.")
+    return list(dict.fromkeys(found))
+
+
+def _hashed(values: Array, salts: Array) -> Array:
+    """Zero stays zero, so that a sparse table and its dense copy have one order."""
+    bits = np.where(np.isnan(values), np.nan, values + 0.0).view(np.uint64)  # One NaN, and one 0.
+    bits ^= bits >> np.uint64(32)
+    bits *= salts
+    bits ^= bits >> np.uint64(29)
+    return bits
+
+
+def _survey(values: Matrix) -> tuple[Array, Array, Array]:
+    """A hash of each row (n,), and the columns' least and greatest values (2, d) and gaps (d,)."""
+    n, d = values.shape
+    salts = np.random.default_rng(0).integers(2**63, size=d, dtype=np.uint64) * 2 + 1
+    if values.sparse:
+        X = values.whole()
+        if not np.isfinite(X.data).all():
+            values.raise_not_finite()
+        cells = np.append(np.uint64(0), _hashed(X.data.astype(float), salts[X.indices]))
+        return np.diff(np.cumsum(cells)[X.indptr]), np.zeros((2, d)), np.zeros(d, np.intp)
+
+    def of_block(start: int) -> tuple[Array, Array, Array, Array]:
+        block = values.dense(start, min(start + height, n))
+        ends = np.fmin.reduce(block), np.fmax.reduce(block)
+        if np.isinf(ends).any():
+            i, j = np.argwhere(np.isinf(block))[0]
+            raise ValueError(
+                f"X contains infinity at row {start + i}, {values.column_name(j)}. Correct the "
+                "cell, or make it a missing value."
+            )
+        return _hashed(block, salts).sum(axis=1), *ends, np.isnan(block).sum(axis=0)
+
+    height = max(_BLOCK_CELLS // d, 16)
+    hashes, lows, highs, gaps = zip(*run_all(of_block, range(0, n, height)), strict=True)
+    ends = np.array([np.fmin.reduce(lows), np.fmax.reduce(highs)])
+    return np.concatenate(hashes), ends, np.sum(gaps, axis=0)
+
+
+def _own_order(hashes: Array, dataset: Dataset) -> Array:
+    """Sorted by content and then shuffled, so that equal rows are no likelier to be neighbours."""
+    order = np.argsort(hashes)
+    if (np.diff(hashes[order]) == 0).any():
+        keys = [dataset.codes, hashes]
+        order = np.lexsort(keys if dataset.groups is None else [dataset.groups, *keys])
+    return order[np.random.default_rng(0).permutation(len(order))]
+
+
+def _take(values: Matrix, order: Array) -> Matrix:
+    """A copy, since every model reads it in every fold."""
+    if values.sparse:
+        return Matrix(values.whole()[order])
+    copy, places = np.empty(values.shape), np.argsort(order)
+    height = max(_BLOCK_CELLS // values.d, 16)
+
+    def fill(start: int) -> None:
+        stop = min(start + height, values.n)
+        copy[places[start:stop]] = values.dense(start, stop)
+
+    run_all(fill, range(0, values.n, height))
+    return Matrix(copy)
+
+
+def _reordered(dataset: Dataset, values: Matrix, order: Array) -> Dataset:
+    groups = None
+    if dataset.groups is not None:  # Numbered as they now appear.
+        _, firsts, groups = np.unique(dataset.groups[order], return_index=True, return_inverse=True)
+        groups = np.argsort(np.argsort(firsts))[groups]
+    return Dataset(values, dataset.classes, dataset.codes[order], NO_WEIGHTS, groups, groups)
+
+
+def _folds(cv: Any, ours: Dataset, given: Dataset, order: Array) -> Folds:
+    """A splitter, or a list of folds, means the rows as they were given."""
+    n, d = ours.X.shape
+    if cv is None:
+        n_units = n if ours.groups is None else int(ours.groups.max()) + 1
+        if n_units < 2:
+            raise ValueError("All rows are in one group, so none can be held out.")
+        cv = min(n_units, 10 if n * d * len(ours.classes) <= _LARGE else 5)
+    if is_numbered(cv) or is_leave_one_out(cv):
+        return read_folds(cv, ours)
+    folds, places = read_folds(cv, given), np.argsort(order)
+    trains = folds.trains and [np.sort(places[train]) for train in folds.trains]
+    return Folds.of(n, [np.sort(places[folds.test(f)]) for f in range(len(folds))], trains)
+
+
+def _filled(schema: Schema, values: Matrix, n_gaps: Array) -> dict[str, int]:
+    counts = n_gaps.copy()
+    for place, levels in schema.levels.items():
+        counts[place] = np.count_nonzero(values.data[:, place] == len(levels))
+    return {schema.names[schema.used[j]]: int(counts[j]) for j in np.flatnonzero(counts)}
+
+
+def _small_classes(dataset: Dataset) -> list[str]:
+    units = np.arange(len(dataset.codes)) if dataset.groups is None else dataset.groups
+    K, unit = len(dataset.classes), "rows" if dataset.groups is None else "groups"
+    counts = np.bincount(dataset.codes)
+    if dataset.groups is not None:
+        counts = np.bincount(np.unique(units * K + dataset.codes) % K)
+    small = [f"{dataset.classes[k]} ({counts[k]})" for k in np.flatnonzero(counts < _FEW_ROWS)]
+    if not small:
+        return []
+    return [f"These classes have too few {unit} to be learnt or tested: {', '.join(small[:8])}."]
+
+
+def sample_of(codes: Array, most: int = MOST_SEARCHED) -> Array:
+    """The first rows of each class, in proportion, but with more than its share of a rare one."""
+    if len(codes) <= most:
+        return np.arange(len(codes))
+    counts = np.bincount(codes)
+    least = np.minimum(counts, most // (10 * len(counts)) + 1)
+    rest = counts - least
+    wanted = least + rest * max(most - least.sum(), 0) // max(rest.sum(), 1)
+    parts = [np.flatnonzero(codes == k)[:count] for k, count in enumerate(wanted)]
+    return np.sort(np.concatenate(parts))
+
+
+def part_of(dataset: Dataset, rows: Array) -> Dataset:
+    groups = None if dataset.groups is None else dataset.groups[rows]
+    X, codes = dataset.X.take(rows), dataset.codes[rows]
+    return Dataset(X, dataset.classes, codes, NO_WEIGHTS, groups, groups)

@@ -1,0 +1,190 @@
+"""A study's findings in tables."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..kernels.jit import Array
+from ..tables import Percent, Table, in_full, labelled
+from .conclusions import conclusions, listed, measure, what_was_read
+from .equations import FEW, Equation, equations
+
+if TYPE_CHECKING:
+    from .findings import RowNames, Study
+
+MOST_CASES = 100
+_MOST_CLASSES = 40
+_MOST_TERMS = 200
+_MOST_CELLS = 2000  # Of an equation.
+
+
+def brief(study: "Study") -> list[Table]:
+    """What fits a terminal."""
+    read = Table("Data", note=what_was_read(study, most=8))
+    return [Table("Conclusion", note=conclusions(study)), read, ranking(study)]
+
+
+def ranking(study: "Study") -> Table:
+    comparison, verdict = study.comparison, study.verdict
+    shows_score = comparison.scoring not in ("accuracy", "balanced_accuracy")
+    rows = []
+    for name in sorted(study.models, key=lambda m: (m != study.best, -comparison.scores[m])):
+        result = comparison.evaluations[name]
+        standing = "best" if name == study.best else "ties" if name in verdict.ties else "worse"
+        rates = Percent(result.error_rate), Percent(1 - result.balanced_accuracy)
+        score = [comparison.scores[name]] if shows_score else []
+        rows.append([name, result.errors, *rates, *score, study.training_errors[name], standing])
+    header = ["model", "errors", "error rate", "balanced error"]
+    header += [comparison.scoring.replace("_", " ")] if shows_score else []
+    note = "The models weigh the classes equally." if verdict.weighs_equally else ""
+    return Table(f"Errors under {study.folds}", [*header, "training errors", ""], rows, note)
+
+
+def not_applicable(study: "Study") -> list[Table]:
+    # A library's remedy, such as another parameter, is not one that a study's reader has.
+    rows = [[name, reason.partition(" Use ")[0]] for name, reason in study.skipped.items()]
+    return [Table("Not applicable", ["what", "why"], rows)] if rows else []
+
+
+def errors_by_class(study: "Study") -> list[Table]:
+    confusion, classes = study.verdict.confusion, study.classes_
+    counts, hits, answered = confusion.sum(axis=1), confusion.diagonal(), confusion.sum(axis=0)
+    rows = [
+        [n, n - hit, Percent(1 - hit / n) if n else None, m, Percent(hit / m) if m else None]
+        for n, hit, m in zip(counts, hits, answered, strict=True)
+    ]
+    header = ["class", "cases", "missed", "error rate", "answered", "of those, right"]
+    return [
+        Table(f"{study.best}'s held-out errors by class", header, labelled(classes, rows)),
+        Table(
+            "Confusion",
+            ["truth \\ answer", *map(str, classes)],
+            labelled(classes, confusion),
+            most_columns=_MOST_CLASSES,
+        ),
+    ]
+
+
+def names_of(names: "RowNames | None", rows: Array) -> tuple[str, list[str]]:
+    if names is None:
+        return "row, from 0", list(map(str, rows.tolist()))
+    found: list[Any] = [names[1][i] for i in rows.tolist()]
+    return names[0], ["" if name is None else str(name) for name in found]
+
+
+def misclassified(study: "Study") -> list[Table]:
+    cases, classes = study.cases, study.classes_
+    if cases is None or not len(wrong := np.flatnonzero(cases.answers != cases.truth)):
+        return []
+    own = study.calibration.probabilities(cases.scores[wrong])[
+        np.arange(len(wrong)), cases.truth[wrong]
+    ]
+    order = np.argsort(own, kind="stable")[:MOST_CASES]
+    shown = wrong[order]
+    heading, names = names_of(study.case_names, cases.rows[shown])
+    labels = [list(map(str, classes[codes[shown]])) for codes in (cases.truth, cases.answers)]
+    rows = list(zip(names, *labels, map(Percent, own[order]), strict=True))
+    note = "The most surprising come first. Where classes overlap, rightly labelled cases are among them."
+    if len(wrong) > len(shown):
+        note += f" {len(shown)} of {len(wrong):,} are shown."
+    header = [heading, "label", "held-out answer", "probability of its label"]
+    return [Table("Misclassified cases", header, rows, note, MOST_CASES)]
+
+
+def new_cases(study: "Study") -> list[Table]:
+    if (new := study.new) is None:
+        return []
+    n, features = len(new.answers), study.encoding.schema.features
+    shown, disagree = np.arange(min(n, MOST_CASES)), new.disagree
+    heading, names = names_of(study.row_names, shown)
+    rows = []
+    for i, name in enumerate(names):
+        dissent = [model for model, codes in new.by_model.items() if codes[i] != new.answers[i]]
+        places = new.gaps[1][slice(*np.searchsorted(new.gaps[0], [i, i + 1]))]
+        marks = {
+            "resembles no class": new.atypical[i],
+            f"otherwise by {listed(dissent, 9)}": disagree[i],
+            f"filled {listed([features[j] for j in places], 5)}": len(places),
+        }
+        k = new.answers[i] if study.cutoff is None else study.rule.positive
+        answer, note = study.classes_[new.answers[i]], "; ".join(filter(marks.get, marks))
+        rows.append([name, str(answer), Percent(new.probabilities[i, k]), note])
+    probability = "its probability" if study.cutoff is None else f"P({study.positive})"
+    note = f"The first {len(rows)} of {n:,} are shown." if n > len(rows) else ""
+    return [Table("New cases", [heading, "answer", probability, "note"], rows, note, MOST_CASES)]
+
+
+def equation_tables(study: "Study") -> Iterator[Table]:
+    """The winner's, or else LDA's, and that of the few features."""
+    by_model = {equation.model: equation for equation in equations(study)}
+    first = next(iter(by_model), "")
+    for name in (first if first.startswith(study.best) else "LDA", FEW):
+        if name in by_model:
+            yield _equation_table(by_model[name], study)
+
+
+def _equation_table(equation: Equation, study: "Study") -> Table:
+    title = (
+        "The equation of the few features"
+        if equation.model == FEW
+        else f"The equation of {equation.model}"
+    )
+    is_used = equation.coefficients.any(axis=0)
+    is_used[0] = True
+    if is_used.sum() > _MOST_TERMS or is_used.sum() * len(equation.scores) > _MOST_CELLS:
+        return Table(title, note="It is too long to print. The command's equation.csv has it.")
+    (label, rival), *others = equation.scores
+    if not others:
+        reading = f"The answer is {label} where the sum is above 0, and otherwise {rival}."
+    elif rival:
+        reading = (
+            "Each sum votes for its first class if it is above 0, and otherwise for its second. "
+            "The most votes win, and a tie goes by the sums."
+        )
+    else:
+        reading = "The class with the largest sum is the answer."
+    notes = [f"Multiply each term by its coefficient, and add them to the constant. {reading}"]
+    if any("=" in term for term in equation.terms) and study.encoding.indicators:
+        notes.append("A term such as a=b is 1 where a is b, and otherwise 0.")
+    if equation.model == "LDA" != study.best:
+        notes.append(f"{study.best} has no linear equation.")
+    header = ["term", *(f"{a} against {b}" if b else a for a, b in equation.scores)]
+    terms = np.array(equation.terms, object)[is_used]
+    rows = labelled(terms, in_full(equation.coefficients[:, is_used].T))
+    return Table(title, header, rows, notes, _MOST_TERMS, _MOST_CELLS)
+
+
+def classical_tables(study: "Study") -> Iterator[Table]:
+    found, names = study.classical, np.array(study.encoding.names, object)
+    has_groups = study.provenance.n_groups is not None
+    cases = ["Each group's mean in a class counts as one case."] if has_groups else []
+    order = np.arange(len(names)) if found.f is None else np.argsort(-found.f, kind="stable")
+    yield Table(
+        "Class means",
+        ["", *map(str, study.classes_)],
+        labelled(names[order], found.means.T[order]),
+        most_columns=_MOST_CLASSES,
+    )
+    if found.f is not None and found.p_values is not None:
+        rows = labelled(names[order], np.column_stack([found.f, found.p_values])[order])
+        note = "Each feature is tested alone, and p does not allow for there being many."
+        yield Table("F by feature", ["", "F", "p"], rows, [note, *cases])
+    tests = found.manova.tables() if found.manova else []
+    for table in tests + (found.box_m.tables() if found.box_m else []):
+        yield replace(table, note=[str(table.note), *cases])
+    if found.canonical is not None and len(found.canonical.eigenvalues):
+        # Its Wilks' tests count rows, and the equations stand above.
+        leave_out = {"Classification functions", *(["Wilks' tests"] if has_groups else [])}
+        yield from (table for table in found.canonical.tables() if table.title not in leave_out)
+
+
+def selection_tables(study: "Study") -> list[Table]:
+    if study.selection is None:
+        return []
+    [table] = study.selection.tables()
+    if study.beats_chance:
+        return [table]
+    doubt = f"No model's {measure(study)} is clearly below guessing, so these may be chance."
+    return [replace(table, note=[str(table.note), doubt])]
