@@ -72,7 +72,9 @@ def honesty(bench, name, counts, distance, group_size=1):
         study = ff.study(X, y, groups=groups)
         truth, (low, high) = np.mean(study.predict(X_new) != y_new), study.interval
         luckiest = 1 - study.comparison.scores[study.best]
-        found.append([truth, luckiest, study.expected_error, low <= truth <= high, study.beats_chance])
+        found.append(
+            [truth, luckiest, study.expected_error, low <= truth <= high, study.beats_chance]
+        )
     bench.row(name, *(f"{mean:.1%}" for mean in np.mean(found, axis=0)))
 
 
@@ -84,7 +86,9 @@ def flags(bench):
     for new in np.array_split(rng.permutation(len(y)), 10):
         study = ff.study(np.delete(X, new, axis=0), np.delete(y, new))
         genuine += list(study.classify(X[new]).atypical)
-        spoilt += list(study.classify((X[new, None] * (1 + 9 * np.eye(30))).reshape(-1, 30)).atypical)
+        spoilt += list(
+            study.classify((X[new, None] * (1 + 9 * np.eye(30))).reshape(-1, 30)).atypical
+        )
     bench.row("Genuine WDBC cases that resemble no class", "", f"{np.mean(genuine):.2%}")
     bench.row("The same with one cell multiplied by ten", "", f"{np.mean(spoilt):.1%}")
 

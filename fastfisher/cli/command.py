@@ -1,6 +1,7 @@
 """The `fastfisher` command. Heavy imports wait until the arguments are known to be good."""
 
 import argparse
+import gc
 import logging
 import os
 import sys
@@ -141,8 +142,12 @@ def _announcing_steps() -> Iterator[None]:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parse(argv)
     try:
-        from ..kernels.jit import on_first_compilation
-        from .job import run
+        gc.disable()  # Imports make no garbage, and looking for it takes a tenth of their time.
+        try:
+            from ..kernels.jit import on_first_compilation
+            from .job import run
+        finally:
+            gc.enable()
 
         note = "compiling for this machine, which takes about a minute. Later runs skip this."
         with (

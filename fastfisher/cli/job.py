@@ -48,7 +48,7 @@ def run(arguments: Namespace) -> str:
     if arguments.table is not None and arguments.table.stat().st_size > _LONG_JOB:
         _log.setLevel(logging.INFO)
     given = {field.name: getattr(arguments, field.name) for field in fields(Options)}
-    options = Options(**given | {"missing": tuple(code.strip() for code in arguments.missing)})
+    options = replace(Options(**given), missing=tuple(code.strip() for code in arguments.missing))
     found, parts = (_use_saved if arguments.model else _study)(arguments, options)
     kept = _classify(found, [part for part in parts if len(part.lines)])
     tables = [Table("Data", note=what_was_read(found, most=8))]
@@ -58,7 +58,7 @@ def run(arguments: Namespace) -> str:
     if not outputs:
         return text
     _log.info("writing the files")
-    writers = {
+    writers: dict[str, Callable[[BinaryIO], Any]] = {
         _REPORT: lambda file: file.write(render_report(found).encode()),
         _PREDICTIONS: lambda file: file.write(predictions_csv(found, kept)),
         _EQUATION: lambda file: file.write(equation_csv(found)),
@@ -114,23 +114,24 @@ def _study(arguments: Namespace, options: Options) -> tuple[Study, list[Cases]]:
     _forget_unknown(cases, arguments.unknown)
     is_new = cases.labels.is_null().to_numpy()
     new, labelled = _take(cases, is_new), _take(cases, ~is_new)
+    del cases
     source = {
         "file": "the bundled data" if arguments.table is None else arguments.table.name,
-        **{name: getattr(cases, name) for name in ("label", "names", "has_header", "ignored")},
+        **{name: getattr(new, name) for name in ("label", "names", "has_header", "ignored")},
         "missing": list(options.missing),
-        "checks": check_label(cases, labelled.labels, arguments.label is not None),
+        "checks": check_label(labelled, arguments.label is not None),
     }
     rows = _rows(labelled, arguments)
-    names = _ids(labelled, [*cases.ignored, *rows.provenance.left_out])
-    new.texts = _ids(new, [*cases.ignored, *rows.provenance.left_out])
-    del cases, labelled  # The study has its own copy.
+    others = [*new.ignored, *rows.provenance.left_out]
+    names, new.texts = _ids(labelled, others), _ids(new, others)
+    del labelled  # The study has its own copy.
     parts = [new]
     if arguments.predict is not None:
         own = replace(options, skip=0, sheet=None, header=None)
         more = _read_more(arguments.predict, source, rows.schema, own, arguments.unknown)
         parts = [new, more] if arguments.table else [more]
     positive = _positive(arguments.positive, rows.dataset.classes)
-    found = study_rows(rows, positive, arguments.sensitivity, arguments.scoring)
+    found = study_rows(rows, positive, arguments.sensitivity, arguments.scoring, is_lean=True)
     found.source, found.case_names = source, next(iter(names.items()))
     found.notes = [note for part in parts for note in part.notes]
     return found, parts

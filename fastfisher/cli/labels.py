@@ -13,8 +13,9 @@ from ..studies.conclusions import listed
 _MARKS_OF_THE_UNKNOWN = {"x", "unknown", "unk", "unlabelled", "unlabeled", "missing", "-", "."}
 
 
-def check_label(cases: Cases, labels: pl.Series, is_given: bool) -> list[str]:
+def check_label(cases: Cases, is_given: bool) -> list[str]:
     """Refuses labels that are no classes, and returns what the reader should check in the rest."""
+    labels = cases.labels
     others = f" These might hold classes: {listed(cases.other_labels, 8)}." * bool(
         cases.other_labels
     )

@@ -49,7 +49,7 @@ def projection(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
 def draw_positions(
     ax: Any, values: Array, codes: Array, classes: Array, new: Array | None = None
 ) -> Any:
-    """Rows on one axis, a class a line, or on two. Classes too many for colours are named in place."""
+    """Rows on one axis or two. Classes that are too many for the colours are named in place."""
     handles, names, flat = [], list(classes), values.shape[1] == 1
     clouds = [(values[rows], style) for rows, style in styled_classes(codes, len(classes))]
     if new is not None:

@@ -215,11 +215,13 @@ def _with_gaps(cells: pl.Series, options: Options) -> pl.Series:
         is_gap |= (
             cells.cast(pl.Float64, strict=False).is_in(options.missing_values).fill_null(False)
         )
-    return cells.str.normalize("NFC").scatter(is_gap.arg_true(), None)
+    if cells.str.contains(r"[^\x00-\x7f]").any():
+        cells = cells.str.normalize("NFC")
+    return cells.set(is_gap, None) if is_gap.any() else cells
 
 
 def _typed(source: Source, j: int, cells: pl.Series, is_numeric: bool | None) -> pl.Series:
-    """Numbers or categories. `is_numeric` is True if it must be numbers, and None if it must not."""
+    """Numbers or categories. `is_numeric` is True where it must be numbers, None where not."""
     if is_numeric is not None:
         present = cells.clone().scatter(
             cells.is_in(list(source.options.missing_numbers)).arg_true(), None

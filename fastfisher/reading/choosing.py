@@ -32,7 +32,7 @@ def _find(given: str, names: list[str]) -> int | None:
 
 
 def column_numbers(lists: Iterable[str], names: list[str]) -> list[int]:
-    """From names, numbers, lists such as a,b and ranges such as 2-5. A name may hold either sign."""
+    """From names, numbers, lists such as a,b and ranges such as 2-5."""
     found: list[int] = []
     for given in lists:
         for item in [given] if _find(given, names) is not None else given.split(","):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,7 @@ from .text import TextFile
 
 _BATCH_CELLS = 400_000
 
-_Part = tuple[Array, list[pl.Series]]  # Some rows' line numbers, and their columns.
+_Part = tuple[Array, list[Any]]  # Some rows' line numbers, and their columns of floats or text.
 
 
 class Grid(Source):
@@ -60,16 +61,28 @@ class Grid(Source):
 
     def read(self, as_text: Collection[int]) -> list[pl.Series]:
         numeric = [j for j, is_so in enumerate(self.is_numeric) if is_so and j not in as_text]
-        parts = list(self._parts(numeric))
+        # One block, so that all of it goes back to the system when the study has its own copy.
+        floats = np.empty((len(numeric), 0 if self.text is None else self.text.likely_lines))
+        texts: dict[int, list] = {j: [] for j in set(range(len(self.names))) - set(numeric)}
+        lines, n = [], 0
+        for own_lines, columns in self._parts(numeric):
+            lines.append(own_lines)
+            start, n = n, n + len(own_lines)
+            if n > floats.shape[1]:
+                floats, earlier = np.empty((len(numeric), 2 * n)), floats
+                floats[:, :start] = earlier[:, :start]
+                del earlier
+            for values, j in zip(floats, numeric, strict=True):
+                values[start:n] = columns[j]
+            for j, parts in texts.items():
+                parts.append(columns[j])
         self.notes += self.layout.closing_notes()
-        if not parts:
-            self.faults.raise_any()
+        if not lines:
             raise ValueError("It has no rows.")
-        self.lines = np.concatenate([lines for lines, _ in parts])
-        pieces = [own for _, own in parts]
-        # One column at a time, so that the table is never held twice.
-        columns = [pl.concat([own.pop() for own in pieces], rechunk=True) for _ in self.names]
-        return columns[::-1]
+        self.lines = np.concatenate(lines)
+        found = {j: pl.Series(values[:n]) for j, values in zip(numeric, floats, strict=True)}
+        found |= {j: pl.concat(parts, rechunk=False) for j, parts in texts.items()}
+        return [found[j] for j in range(len(self.names))]
 
     def _parts(self, numeric: list[int]) -> Iterator[_Part]:
         yield from self._by_cells(self.layout.head, numeric)
@@ -88,16 +101,16 @@ class Grid(Source):
     def _by_cells(self, source: Iterable[Row], numeric: list[int]) -> Iterator[_Part]:
         rows, width = self.layout.cut(source), len(self.names)
         while batch := list(islice(rows, max(_BATCH_CELLS // width, 200))):
-            lines, found = np.array([line for line, _ in batch]), {}
+            lines = np.array([line for line, _ in batch])
+            found: dict[int, Any] = {}
             if numeric:
                 cells = pl.Series([row[j] for _, row in batch for j in numeric], dtype=pl.String)
-                values = self.parse(cells, numeric, lines).T.copy()
-                found = {j: pl.Series(own) for j, own in zip(numeric, values, strict=True)}
+                found = dict(zip(numeric, self.parse(cells, numeric, lines).T, strict=True))
             for j in set(range(width)) - set(found):
                 found[j] = pl.Series([row[j].strip() for _, row in batch], dtype=pl.String)
             yield lines, [found[j] for j in range(width)]
 
-    def _by_chunk(self, chunk: str, separator: str, numeric: list[int]) -> list[pl.Series] | None:
+    def _by_chunk(self, chunk: bytes, separator: str, numeric: list[int]) -> list[Any] | None:
         """What `_by_cells` would give, or None unless each line is plainly one row of data."""
         layout, mark = self.layout, self.numbers.mark
         if not numeric or layout.footer or not separator.isascii() or layout.width < layout.right:
@@ -106,38 +119,34 @@ class Grid(Source):
         schema = {
             str(j): pl.Float64 if str(j) in floats else pl.String for j in range(layout.width)
         }
-        if (frame := self._frame(chunk.encode(), separator, schema)) is None:
+        if (frame := self._frame(chunk, separator, schema)) is None:
             return None
-        numbers, texts = frame.select(pl.col(pl.Float64)), frame.select(pl.col(pl.String))
-        sums = numbers.sum().to_numpy()
-        has_gaps = np.isnan(sums).any() or any(numbers.null_count().row(0))
+        numbers = {c.name: c.to_numpy() for c in frame if c.dtype == pl.Float64}
+        texts = [c for c in frame if c.dtype == pl.String]
+        has_gaps = not np.isfinite([values.sum() for values in numbers.values()]).all()
         if has_gaps:
-            numbers = numbers.fill_nan(None)
-            sums = numbers.sum().to_numpy()
-            if numbers.select(pl.all_horizontal(pl.all().is_null()).any()).item():
+            cells = np.array(list(numbers.values()))
+            if np.isinf(cells).any() or np.isnan(cells).all(axis=0).any():
                 return None
         may_be_short = frame.to_series(-1).has_nulls() or (separator == " " and has_gaps)
         if (
-            not np.isfinite(sums).all()
-            or (mark is None and (numbers % 1).sum().to_numpy().any())
-            or (may_be_short and chunk.count(separator) != frame.height * (layout.width - 1))
-            or (separator == " " and ("  " in chunk or "\t" in chunk))
-            or any(cells.str.contains('["\r\n]').any() for cells in texts)
+            (mark is None and any((values % 1 > 0).any() for values in numbers.values()))
+            or (
+                may_be_short
+                and chunk.count(separator.encode()) != frame.height * (layout.width - 1)
+            )
+            or (separator == " " and (b"  " in chunk or b"\t" in chunk))
+            or any(cells.str.contains('["\r\n\0]').any() for cells in texts)
         ):
             return None
-        found = {c.name: c.fill_null("").str.strip_chars() for c in texts}
-        found |= {c.name: self._with_gaps(c) for c in numbers}
+        found: dict[str, Any] = {c.name: c.fill_null("").str.strip_chars() for c in texts}
+        found |= {name: self.numbers.without_codes(values) for name, values in numbers.items()}
         columns = [found[name] for name in schema]
         first, outside = columns[layout.left], columns[: layout.left] + columns[layout.right :]
-        is_total = first.dtype == pl.String and first.str.contains(f"^{TOTAL}$").any()
+        is_total = isinstance(first, pl.Series) and first.str.contains(f"^{TOTAL}$").any()
         if is_total or any((cells != "").any() for cells in outside):
             return None
         return columns[layout.left : layout.right]
-
-    def _with_gaps(self, column: pl.Series) -> pl.Series:
-        if not column.has_nulls() and not self.options.missing_values:
-            return column
-        return pl.Series(self.numbers.without_codes(column.to_numpy()))
 
     def _frame(self, data: bytes, separator: str, schema: dict) -> pl.DataFrame | None:
         def parse(spellings: list[str], columns: list[int] | None = None) -> pl.DataFrame:

@@ -67,7 +67,7 @@ class Layout:
                     self.faults.add(
                         f"A row does not have the table's {self.right} cells",
                         f"{self.unit} {line} has {len(cells)}",
-                        "Correct it, quote a cell that holds the separator, or name that with --sep.",
+                        "Quote a cell that holds the separator, or name the right one with --sep.",
                     )
                     continue
                 self.short += [line] if len(cells) < min(self.width, self.right) else []

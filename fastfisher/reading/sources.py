@@ -62,6 +62,6 @@ class Source:
                 fault = f"{what} does not keep to the decimal mark {self.numbers.mark!r}"
                 self.faults.add(fault, example, "Correct it, or name the mark with --decimal.")
             else:
-                advice = "Correct it, name it with --missing, or --ignore the column or call it --categorical."
+                advice = "Correct it, or use --missing CODE, --ignore or --categorical."
                 self.faults.add(f"{what} holds what is not a number", example, advice)
         return values.reshape(-1, len(columns))

@@ -1,19 +1,22 @@
 """A text file as numbered rows of cells, or as chunks of lines for a quicker parser."""
 
+import codecs
 import csv
 import gzip
 import io
+import os
 import zlib
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 from .numbers import looks_numeric
 from .options import Faults, Options, Row
 
-CHUNK = 2**24  # Characters.
+CHUNK = 2**22  # Bytes.
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "\\s+": " "}
 _HEAD_LINES = 200
 _SAMPLE_CHARACTERS = 200_000
@@ -29,24 +32,31 @@ class TextFile:
 
     def __init__(self, file: IO[bytes], options: Options, faults: Faults) -> None:
         csv.field_size_limit(2**31 - 1)
-        self.encoding, self.faults, self.line = options.encoding, faults, options.skip
+        self.file, self.faults, self.line = file, faults, 0
+        self.encoding, self.pending = options.encoding, deque[str]()
         try:
-            self.file = io.TextIOWrapper(file, options.encoding, newline="")
+            is_utf8 = codecs.lookup(options.encoding).name in ("utf-8", "utf-8-sig")
         except LookupError:
             raise ValueError(f"--encoding {options.encoding} is not a known encoding.") from None
-        for _ in range(options.skip):
-            self._read(self.file.readline)
-        head = [self._read(self.file.readline) for _ in range(_HEAD_LINES)]
-        self.pending = deque(filter(None, head))
+        with self._reading():
+            if not is_utf8:
+                self.file = io.BytesIO(file.read().decode(options.encoding).encode())
+            head = b"".join(islice(self.file, options.skip + _HEAD_LINES))
+        self.give_back(head.removeprefix(codecs.BOM_UTF8))
+        size = os.fstat(file.fileno()).st_size
+        self.likely_lines = int(1.3 * size * len(self.pending) / max(len(head), 1))
+        while self.pending and self.line < options.skip:
+            self.pending.popleft()
+            self.line += 1
         given = _SEPARATOR_NAMES.get(options.sep or "", options.sep)
-        self.separator = given or _likeliest_separator(list(self.pending))
+        self.separator = given or _likeliest_separator(list(islice(self.pending, _HEAD_LINES)))
         if len(self.separator) != 1 or self.separator in '"\r\n':
             raise ValueError(f"--sep must be one character, tab or space, not {given!r}.")
 
-    def _read(self, read: Callable[[], str]) -> str:
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
         try:
-            if "\0" in (text := read()):
-                raise UnicodeError
+            yield
         except UnicodeError:
             raise ValueError(
                 f"It is not {self.encoding.removesuffix('-sig')} text. Save it as UTF-8 or .xlsx, "
@@ -54,22 +64,29 @@ class TextFile:
             ) from None
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise ValueError(f"It is not a whole gzip file ({error}).") from None
-        return text
 
-    def next_chunk(self) -> str:
-        """Whole lines, which are not counted until they are given back or passed."""
-        return self._read(lambda: self.file.read(CHUNK) + self.file.readline())
+    def next_chunk(self) -> bytes:
+        """Whole lines of UTF-8, which are not counted until they are given back or passed."""
+        with self._reading():
+            return self.file.read(CHUNK) + self.file.readline()
 
-    def give_back(self, chunk: str) -> None:
-        self.pending.extend(io.StringIO(chunk, newline=""))
+    def give_back(self, chunk: bytes) -> None:
+        with self._reading():
+            if b"\0" in chunk:
+                raise UnicodeError
+            self.pending.extend(io.StringIO(chunk.decode(), newline=""))
 
     def rows(self, only_pending: bool = False) -> Iterator[Row]:
         record: list[str] = []
 
         def lines() -> Iterator[str]:
-            while (
-                line := self.pending.popleft() if self.pending else self._read(self.file.readline)
-            ):
+            while True:
+                if not self.pending:
+                    with self._reading():
+                        self.give_back(self.file.readline())
+                if not self.pending:
+                    return
+                line = self.pending.popleft()
                 self.line += 1
                 record.append(line)
                 yield line

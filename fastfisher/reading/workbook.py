@@ -64,7 +64,7 @@ def _has_numbers(row: Row) -> bool:
 
 
 def _find_bare_formulas(path: Path, sheet: Any, options: Options, faults: Faults) -> None:
-    """A program that writes a formula stores no value for it. An empty result has the type "str"."""
+    """Libraries store no value for a formula. An empty result has the type "str"."""
     blanks = [
         cell.coordinate
         for row in sheet.iter_rows(min_row=options.skip + 1)

@@ -40,7 +40,7 @@ _STORED = (*MODELS, ClassStats, Study)
 
 
 def save(model: Any, path: str | os.PathLike) -> None:
-    """Store a model, selector, study or `ClassStats`. A failure leaves any earlier file as it was."""
+    """Store a model, selector, study or `ClassStats`. A failure leaves an earlier file whole."""
     if type(model) not in _STORED:
         raise _cannot_store(model)
     write_atomically({Path(path): partial(write_archive, model)})

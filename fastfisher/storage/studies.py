@@ -1,6 +1,6 @@
 """The stored form of a study: its parts, each as its class's name and its fields."""
 
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from ..discriminant.canonical import LDASummary
 from ..discriminant.significance import BoxM, FTest, Manova
 from ..evaluation.compare import Comparison
 from ..evaluation.evaluate import Evaluation
+from ..inputs.matrix import Matrix
 from ..studies.calibration import Calibration, Cutoff
 from ..studies.classical import Classical
 from ..studies.encoding import Encoding, Filler
@@ -46,10 +47,5 @@ def restore_record(name: str, state: dict[str, Any]) -> Any:
 
 def _try_out(study: Study) -> None:
     """So that parts which do not fit each other fail now, as a damaged file."""
-    schema = study.encoding.schema
-    numbers = replace(
-        schema, names=study.encoding.names, used=list(range(len(study.encoding.names))), levels={}
-    )
-    trial = replace(study, encoding=Encoding(numbers, {}, study.encoding.filler))
-    trial.classify(np.full((1, len(numbers.used)), np.nan))
+    study.classify_features(Matrix(np.zeros((1, len(study.encoding.schema.used)))))
     study.conclusions()

@@ -110,7 +110,10 @@ def candidates(
 
 
 def _fit(model: Any, data: Dataset, sample_weight: Array | None = None) -> Any:
-    return clone(model).fit(data.X, data.classes[data.codes], sample_weight)
+    classes = data.classes
+    if len(data.codes) > MOST_SEARCHED and all(type(label) is str for label in classes):
+        classes = classes.astype(str)  # Python's strings are slow to tell apart.
+    return clone(model).fit(data.X, classes[data.codes], sample_weight)
 
 
 def _plain(model: Any) -> Candidate:

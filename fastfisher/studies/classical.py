@@ -40,9 +40,11 @@ class Classical:
         if 0 < len(numeric) < data.matrix.d:
             measured = cases._replace(matrix=cases.matrix.columns(numeric))
         by_feature = contest.attempt("F by feature", lambda: anova(gather(cases, "diagonal")))
+        f, p_values = by_feature or (None, None)
         return cls(
             means,
-            *(by_feature or (None, None)),
+            f,
+            p_values,
             contest.attempt("MANOVA", lambda: manova(gather(cases))),
             contest.attempt("Box's M", lambda: box_m(gather(measured, "per_class"))),
             contest.models["LDA"].summary() if "LDA" in contest.models else None,

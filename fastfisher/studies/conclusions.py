@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..kernels.jit import Array
 from .errors import row_weights
 
 if TYPE_CHECKING:
     from .findings import Study
 
 
-def listed(items: Sequence, most: int) -> str:
+def listed(items: Sequence | Array, most: int) -> str:
     if len(items) <= most + 1:
         return ", ".join(map(str, items))
     return f"{', '.join(map(str, items[:most]))}, and {len(items) - most:,} more"
@@ -80,10 +81,11 @@ def _of_the_winner(study: "Study") -> Iterator[str]:
     elif study.rule.sensitivity is not None:
         yield f"At this cut-off, {best} is not clearly better than guessing. Its {expectation}"
     else:
-        yield f"No classifier is clearly better than guessing. {best} did best, but its {expectation}"
+        yield f"No model is clearly better than guessing. {best} did best, but its {expectation}"
     if verdict.ties and study.beats_chance:
         is_all = len(verdict.ties) == len(study.models) - 1
-        yield f"It ties, within chance, with {'all the others' if is_all else listed(verdict.ties, 9)}."
+        others = "all the others" if is_all else listed(verdict.ties, 9)
+        yield f"It ties, within chance, with {others}."
     wrong = int(counts.sum() - verdict.confusion.trace())
     balanced = np.mean(1 - verdict.confusion.diagonal()[counts > 0] / counts[counts > 0])
     yield (
@@ -107,12 +109,12 @@ def _of_the_answers(study: "Study") -> Iterator[str]:
     wanted = study.rule.sensitivity
     aim = "" if wanted is None else f", for a sensitivity of {wanted:.1%}"
     if study.cutoff is not None:
-        name = study.positive
-        yield f"{found} The cut-off: it answers {name} where P({name}) is over {study.cutoff:.3g}{aim}."
+        name, cutoff = study.positive, f"{study.cutoff:.3g}"
+        yield f"{found} The cut-off: it answers {name} where P({name}) is over {cutoff}{aim}."
     elif wanted is not None:
         yield f"{found} Its cut-off favours {study.positive}{aim}."
     elif study.verdict.weighs_equally:
-        yield f"{found} It weighs the classes equally, so an answer need not be the likeliest class."
+        yield f"{found} It weighs the classes equally, so an answer may not be the likeliest."
     else:
         yield found
 

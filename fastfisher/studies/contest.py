@@ -23,7 +23,7 @@ from .candidates import candidates
 from .encoding import Encoding
 from .few_features import Subsets, best_subsets, held_out_by_size
 from .resemblance import held_out_distances
-from .rows import MOST_SEARCHED, Rows
+from .rows import Rows
 
 SELECTION, RESEMBLANCE = "Feature selection", "Resemblance to the classes"
 
@@ -57,12 +57,13 @@ class Contest:
         return None
 
 
-def hold_contest(rows: Rows, scoring: Scoring, weighs_equally: bool, by_class: bool) -> Contest:
+def hold_contest(
+    rows: Rows, scoring: Scoring, weighs_equally: bool, by_class: bool, outputs: Outputs
+) -> Contest:
     dataset, priors = rows.dataset, "equal" if weighs_equally else None
-    learnt_from = np.arange(dataset.X.n if _is_raw(rows) else min(dataset.X.n, MOST_SEARCHED))
-    encoding = Encoding.of(rows.schema, dataset.X.take(learnt_from), fills=True)
+    encoding = Encoding.of(rows.schema, dataset.X, fills=True)
     encoded = dataset._replace(X=encoding.apply(dataset.X))
-    plan = scoring.prepare(Plan.of(encoded, rows.folds, outputs=Outputs.PROBABILITIES))
+    plan = scoring.prepare(Plan.of(encoded, rows.folds, outputs=outputs))
     entrants, skipped = candidates(encoded.X, len(dataset.classes), weighs_equally, by_class)
     if "LDA" in skipped:
         skipped |= dict.fromkeys([SELECTION, RESEMBLANCE], skipped["LDA"])

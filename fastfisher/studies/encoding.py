@@ -32,6 +32,8 @@ class Filler:
 
     @classmethod
     def of(cls, cells: Array) -> "Filler":
+        if not np.isnan(cells.min()):
+            cells = cells[:MOST_SEARCHED]
         is_gap = np.isnan(cells)
         ends = np.nan_to_num([np.fmin.reduce(cells), np.fmax.reduce(cells)])
         means = np.sum(cells, axis=0, where=~is_gap) / np.maximum((~is_gap).sum(axis=0), 1)

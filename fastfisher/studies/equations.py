@@ -32,9 +32,9 @@ def equations(study: "Study") -> Iterator[Equation]:
     for name in sorted(study.models, key=lambda name: name != study.best):
         if (equation := _equation(name, study.models[name], names, classes)) is None:
             continue
-        if name == study.best and study.rule.sensitivity is not None:
-            if len(classes) == 2 or not equation.scores[0][1]:
-                yield _at_cutoff(equation, study.rule.positive, study.rule.threshold)
+        votes = len(classes) > 2 and equation.scores[0][1]  # Their cut-off is on the votes.
+        if name == study.best and study.rule.sensitivity is not None and not votes:
+            yield _at_cutoff(equation, study.rule.positive, study.rule.threshold)
         yield equation
     if study.few is not None:
         equation = _equation(FEW, study.few.model, study.few.encoding.names, classes)

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,8 @@ from ..discriminant.lda import LDA
 from ..discriminant.pooled import PooledSolution
 from ..discriminant.settings import Settings
 from ..discriminant.significance import Roots
-from ..inputs.training import TrainingData
+from ..inputs.matrix import BLOCK_ROWS, Matrix
+from ..inputs.training import NO_WEIGHTS, TrainingData
 from ..kernels.discriminant.policy import IF_NEEDED
 from ..kernels.jit import Array
 from ..resampling.fitter import RulePredictor
@@ -26,7 +28,7 @@ from ..statistics.stats import ClassStats
 from ..tables import Percent, Printable, Table
 from .encoding import Encoding
 from .errors import Tests
-from .rows import Rows
+from .rows import MOST_SEARCHED, Rows
 
 _LARGEST = 10
 _MOST_FOR_EXACT = 40  # Features. With more, an exact search can take minutes.
@@ -120,13 +122,20 @@ class FewFeatures:
 
     @classmethod
     def of(cls, rows: Rows, places: list[int], train: Array, priors: str | None) -> "FewFeatures":
-        dataset = rows.dataset
-        values = dataset.X.columns(places).take(train)
-        encoding = Encoding.of(rows.schema.select(places), values, fills=True)
-        data = TrainingData(
-            encoding.apply(values), dataset.classes, dataset.codes[train], dataset.weights
-        )
-        return cls(encoding, LDA(priors).fit_stats(gather(data)))
+        dataset, schema = rows.dataset, rows.schema.select(places)
+
+        def values(index: Array) -> Matrix:
+            X = dataset.X
+            return Matrix(X.data[index][:, places] if X.sparse else X.data[index[:, None], places])
+
+        def stats_of(index: Array) -> ClassStats:
+            matrix = encoding.apply(values(index))
+            return gather(TrainingData(matrix, dataset.classes, dataset.codes[index], NO_WEIGHTS))
+
+        is_raw = schema.levels or rows.has_gaps[places].any()
+        encoding = Encoding.of(schema, values(train if is_raw else train[:MOST_SEARCHED]), True)
+        blocks = np.array_split(train, 1 + len(train) // BLOCK_ROWS)
+        return cls(encoding, LDA(priors).fit_stats(reduce(ClassStats.merge, map(stats_of, blocks))))
 
     def predict(self, X: Any) -> Array:
         """For raw rows, with all of the table's columns or only these."""
@@ -177,7 +186,8 @@ def held_out_by_size(
         return [found[min(size, len(found))] for size in range(1, n_sizes + 1)]
 
     def rules(stats: ClassStats, _: Outputs) -> list[RulePredictor]:
-        settings = Settings(IF_NEEDED, priors and np.ones(len(stats.classes)), tempered=True)
+        shares = None if priors is None else np.ones(len(stats.classes))
+        settings = Settings(IF_NEEDED, shares, tempered=True)
         predictors = []
         for places in subsets_of(stats):
             columns = np.flatnonzero(np.isin(encoding.sources, places))

@@ -1,7 +1,6 @@
 """`Study`: what a study found, and the model that it leaves."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -26,7 +25,7 @@ from .resemblance import Resemblance
 from .rows import Provenance
 from .sections import brief
 
-RowNames = tuple[str, Sequence]  # A heading, and what to call each row.
+RowNames = tuple[str, Any]  # A heading, and a sequence of what to call each row.
 
 
 @dataclass(frozen=True)
@@ -167,12 +166,15 @@ class Study(Printable):
         return self.classes_[self.rule.answers(scores)]
 
     def predict_proba(self, X: Any) -> Array:
-        """Probabilities calibrated on held-out scores, at the table's class shares. Shape (n, K)."""
+        """Calibrated on held-out scores, at the table's class shares. Shape (n, K)."""
         scores = self.models[self.best].decision_function(self._matrix(X))
         return self.calibration.probabilities(scores)
 
     def classify(self, X: Any) -> NewCases:
-        values = self.encoding.schema.read(X)
+        """All that it says of raw rows: answers, probabilities, each model's answer, and marks."""
+        return self.classify_features(self.encoding.schema.read(X))
+
+    def classify_features(self, values: Matrix) -> NewCases:
         matrix, kind = self.encoding.apply(values), code_type(len(self.classes_))
         scores = self.models[self.best].decision_function(matrix)
         atypical = np.zeros(matrix.n, bool)

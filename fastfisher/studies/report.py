@@ -15,7 +15,7 @@ from .figures import Figure
 if TYPE_CHECKING:
     from .findings import Study
 
-_LONG = 25  # Rows, beyond which a table scrolls.
+_LONG = 32  # Rows, beyond which a table scrolls.
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff;
        max-width: 62rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word; }
@@ -23,7 +23,8 @@ h2 { font-size: 1.35rem; margin: 2.5rem 0 0.5rem; }
 h4 { font-size: 1.05rem; margin: 1.5rem 0 0.3rem; }
 .conclusion { background: #f4f4f4; border-left: 4px solid #555; padding: 0.8rem 2rem; }
 section { overflow-x: auto; }
-.long table { display: block; max-height: 28rem; overflow: auto; width: fit-content; max-width: 100%; }
+.long table { display: block; max-height: 28rem; overflow: auto;
+              width: fit-content; max-width: 100%; }
 .long th { position: sticky; top: 0; background: #fff; }
 @media print { .long table { max-height: none; } }
 table { border-collapse: collapse; font-size: 0.9rem; font-variant-numeric: tabular-nums; }

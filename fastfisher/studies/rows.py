@@ -41,6 +41,7 @@ class Rows:
     schema: Schema
     dataset: Dataset  # Its X is a `Matrix` of the features, as the schema reads them.
     order: Array  # Our row i was X's order[i].
+    places: Array  # X's row i is our places[i].
     folds: Folds
     has_gaps: Array  # By feature: whether numbers are missing.
     provenance: Provenance
@@ -82,7 +83,12 @@ def read_rows(
     values = table.values if len(roles.used) == d else table.values.columns(roles.used)
     hashes, ends, n_gaps = _survey(values)
     order = _own_order(hashes, dataset)
-    ours = _reordered(dataset, _take(values, order), order)
+    places = np.empty_like(order)
+    places[order] = np.arange(n)
+    del hashes
+    ours = _reordered(dataset, values, order)
+    folds = _folds(cv, ours, dataset, places)
+    ours = ours._replace(X=_take(values, order, places))
     is_numeric = ~np.isin(np.arange(values.d), list(levels))
     checks = roles.checks + missing_value_codes(ours.X, schema.features, is_numeric, ends)
     provenance = Provenance(
@@ -93,8 +99,7 @@ def read_rows(
         None if ours.groups is None else int(ours.groups.max()) + 1,
         checks + _small_classes(ours),
     )
-    folds = _folds(cv, ours, dataset, order)
-    return Rows(schema, ours, order, folds, n_gaps > 0, provenance, row_index(X))
+    return Rows(schema, ours, order, places, folds, n_gaps > 0, provenance, row_index(X))
 
 
 def _column_numbers(table: RawTable, columns: Collection) -> list[int]:
@@ -112,19 +117,24 @@ def _column_numbers(table: RawTable, columns: Collection) -> list[int]:
     return list(dict.fromkeys(found))
 
 
+def _salts(d: int) -> Array:
+    return np.random.default_rng(0).integers(2**63, size=d, dtype=np.uint64) * 2 + 1
+
+
 def _hashed(values: Array, salts: Array) -> Array:
     """Zero stays zero, so that a sparse table and its dense copy have one order."""
     bits = np.where(np.isnan(values), np.nan, values + 0.0).view(np.uint64)  # One NaN, and one 0.
     bits ^= bits >> np.uint64(32)
     bits *= salts
     bits ^= bits >> np.uint64(29)
+    bits *= salts
     return bits
 
 
 def _survey(values: Matrix) -> tuple[Array, Array, Array]:
     """A hash of each row (n,), and the columns' least and greatest values (2, d) and gaps (d,)."""
     n, d = values.shape
-    salts = np.random.default_rng(0).integers(2**63, size=d, dtype=np.uint64) * 2 + 1
+    salts = _salts(d)
     if values.sparse:
         X = values.whole()
         if not np.isfinite(X.data).all():
@@ -150,19 +160,25 @@ def _survey(values: Matrix) -> tuple[Array, Array, Array]:
 
 
 def _own_order(hashes: Array, dataset: Dataset) -> Array:
-    """Sorted by content and then shuffled, so that equal rows are no likelier to be neighbours."""
+    """By the hashes, so that no row's place among the others depends on a third. Copies of a row
+    are scattered, or they would always fall in different folds."""
     order = np.argsort(hashes)
-    if (np.diff(hashes[order]) == 0).any():
-        keys = [dataset.codes, hashes]
-        order = np.lexsort(keys if dataset.groups is None else [dataset.groups, *keys])
-    return order[np.random.default_rng(0).permutation(len(order))]
+    if not (is_copy := np.diff(hashes[order]) == 0).any():
+        return order
+    keys = [dataset.codes, hashes]
+    order = np.lexsort(keys if dataset.groups is None else [dataset.groups, *keys])
+    numbers = np.arange(len(order))
+    copies = numbers - np.maximum.accumulate(numbers * np.append(False, ~is_copy))
+    return order[
+        np.argsort(hashes[order] + _hashed(copies.astype(float), _salts(1)), kind="stable")
+    ]
 
 
-def _take(values: Matrix, order: Array) -> Matrix:
+def _take(values: Matrix, order: Array, places: Array) -> Matrix:
     """A copy, since every model reads it in every fold."""
     if values.sparse:
         return Matrix(values.whole()[order])
-    copy, places = np.empty(values.shape), np.argsort(order)
+    copy = np.empty(values.shape)
     height = max(_BLOCK_CELLS // values.d, 16)
 
     def fill(start: int) -> None:
@@ -181,7 +197,7 @@ def _reordered(dataset: Dataset, values: Matrix, order: Array) -> Dataset:
     return Dataset(values, dataset.classes, dataset.codes[order], NO_WEIGHTS, groups, groups)
 
 
-def _folds(cv: Any, ours: Dataset, given: Dataset, order: Array) -> Folds:
+def _folds(cv: Any, ours: Dataset, given: Dataset, places: Array) -> Folds:
     """A splitter, or a list of folds, means the rows as they were given."""
     n, d = ours.X.shape
     if cv is None:
@@ -191,7 +207,7 @@ def _folds(cv: Any, ours: Dataset, given: Dataset, order: Array) -> Folds:
         cv = min(n_units, 10 if n * d * len(ours.classes) <= _LARGE else 5)
     if is_numbered(cv) or is_leave_one_out(cv):
         return read_folds(cv, ours)
-    folds, places = read_folds(cv, given), np.argsort(order)
+    folds = read_folds(cv, given)
     trains = folds.trains and [np.sort(places[train]) for train in folds.trains]
     return Folds.of(n, [np.sort(places[folds.test(f)]) for f in range(len(folds))], trains)
 

@@ -1,5 +1,6 @@
 """Raw tables, with gaps and text, as matrices of numbers and category codes."""
 
+import math
 import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -20,7 +21,7 @@ UNSEEN = -1  # The code of a category that the labelled table did not have.
 
 
 class RawTable(NamedTuple):
-    """A categorical column holds the places of its values in `levels`, and for a gap their count."""
+    """A categorical column holds places in its `levels`, and for a gap their count."""
 
     values: Matrix
     names: list[str]
@@ -122,7 +123,7 @@ def read_table(X: Any) -> RawTable:
         else:
             levels[count] = sorted({text for text in found[0] if text is not None})
             values = _coded(*found, levels[count])
-        count += 1 if values.ndim == 1 else values.shape[1]
+        count += math.prod(values.shape[1:])
         return values
 
     X = _by_columns(X)

@@ -131,7 +131,7 @@ def _listed(reasons: dict[str, str]) -> str:
 
 
 def _discrete_columns(table: RawTable) -> list[int]:
-    """Those that may be text or whole numbers. Of a wide table, only its first and its named ids."""
+    """Those that may be text or whole numbers. Of very many, only the first and the ids."""
     matrix = table.values
     if matrix.sparse:
         return []

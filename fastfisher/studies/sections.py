@@ -86,7 +86,7 @@ def misclassified(study: "Study") -> list[Table]:
     heading, names = names_of(study.case_names, cases.rows[shown])
     labels = [list(map(str, classes[codes[shown]])) for codes in (cases.truth, cases.answers)]
     rows = list(zip(names, *labels, map(Percent, own[order]), strict=True))
-    note = "The most surprising come first. Where classes overlap, rightly labelled cases are among them."
+    note = "The most surprising come first. An error does not show that a label is wrong."
     if len(wrong) > len(shown):
         note += f" {len(shown)} of {len(wrong):,} are shown."
     header = [heading, "label", "held-out answer", "probability of its label"]
@@ -105,7 +105,7 @@ def new_cases(study: "Study") -> list[Table]:
         places = new.gaps[1][slice(*np.searchsorted(new.gaps[0], [i, i + 1]))]
         marks = {
             "resembles no class": new.atypical[i],
-            f"otherwise by {listed(dissent, 9)}": disagree[i],
+            f"disputed by {listed(dissent, 9)}": disagree[i],
             f"filled {listed([features[j] for j in places], 5)}": len(places),
         }
         k = new.answers[i] if study.cutoff is None else study.rule.positive
@@ -131,7 +131,7 @@ def _equation_table(equation: Equation, study: "Study") -> Table:
         if equation.model == FEW
         else f"The equation of {equation.model}"
     )
-    is_used = equation.coefficients.any(axis=0)
+    is_used = np.count_nonzero(equation.coefficients, axis=0) > 0
     is_used[0] = True
     if is_used.sum() > _MOST_TERMS or is_used.sum() * len(equation.scores) > _MOST_CELLS:
         return Table(title, note="It is too long to print. The command's equation.csv has it.")

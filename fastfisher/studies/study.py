@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..evaluation.arguments import read_positive
 from ..evaluation.compare import Comparison, Scored
-from ..evaluation.evaluate import summarize
+from ..evaluation.evaluate import Evaluation, summarize
 from ..inputs.arrays import refuse_lazy
 from ..inputs.parameters import check_number
 from ..inputs.row_order import is_default, row_index
@@ -20,6 +20,7 @@ from ..inputs.training import NO_WEIGHTS
 from ..kernels.jit import Array
 from ..kernels.resampling.metrics import confusion_matrix
 from ..resampling.metrics import Scoring, mean_by_round, read_scoring, require_score, score
+from ..resampling.plan import Outputs
 from .calibration import Calibration, Cutoff, by_class
 from .classical import Classical
 from .contest import Contest, hold_contest
@@ -69,33 +70,38 @@ def study(
     rows = read_rows(X, y, cv, groups, features)
     refuse_lazy(X_new, "X_new")
     has_new = X_new is not None and np.shape(X_new)[:1] != (0,)
-    if has_new:
-        rows.schema.read(X_new)  # So that a fault in it shows before the work.
+    new = rows.schema.read(X_new) if has_new else None  # So that a fault shows before the work.
     found = study_rows(rows, positive, sensitivity, scoring)
-    if has_new:
-        found.new, found.row_names = found.classify(X_new), _row_names(row_index(X_new))
+    if new is not None:
+        found.new, found.row_names = found.classify_features(new), _row_names(row_index(X_new))
     return found
 
 
-def study_rows(rows: Rows, positive: Any, sensitivity: float | None, scoring: Any) -> Study:
+def study_rows(
+    rows: Rows, positive: Any, sensitivity: float | None, scoring: Any, is_lean: bool = False
+) -> Study:
+    """One that `is_lean` keeps no model's held-out results by row, as a saved study does not."""
     scoring, counts = read_scoring(scoring), rows.provenance.counts
     positive = _read_positive(positive, sensitivity, rows)
     is_unbalanced = bool(counts.max() > _UNBALANCED * counts.min())
     weighs_equally = is_unbalanced and scoring.name == "balanced_accuracy"
     tests = _tests(rows, by_class=scoring.name != "accuracy")
+    outputs = Outputs.SCORES if is_lean else Outputs.PROBABILITIES
     with warnings.catch_warnings():
         # The models' advice is about settings that a study makes itself, and their errors show.
         warnings.simplefilter("ignore", UserWarning)
         warnings.simplefilter("default", ConvergenceWarning)
-        contest = hold_contest(rows, scoring, weighs_equally, tests.by_class)
+        contest = hold_contest(rows, scoring, weighs_equally, tests.by_class, outputs)
 
     _log.info("calibrating the winner")
-    comparison = _compare(contest, rows, scoring, positive)
+    comparison = _compare(contest, rows, scoring, positive, is_lean)
     scores = _held_out_scores(contest, comparison.best)
     rule = Cutoff(positive)
     if sensitivity is not None and positive is not None:
         rule = Cutoff.finding(float(sensitivity), positive, scores, tests.truth)
     answers = rule.answers(scores).astype(tests.truth.dtype)
+    verdict = _verdict(contest, tests, comparison.best, answers, weighs_equally)
+    contest.results.clear()
     selection, few = _select(contest, rows, tests, weighs_equally)
     data, resemblance = contest.data, None
     if contest.distances is not None:
@@ -106,7 +112,7 @@ def study_rows(rows: Rows, positive: Any, sensitivity: float | None, scoring: An
         encoding=contest.encoding,
         folds=_in_words(rows),
         comparison=comparison,
-        verdict=_verdict(contest, tests, comparison.best, answers, weighs_equally),
+        verdict=verdict,
         models=contest.models,
         training_errors={
             name: int(np.sum(predicted_codes(model, data.matrix) != data.codes))
@@ -157,27 +163,41 @@ def _tests(rows: Rows, by_class: bool) -> Tests:
     return Tests(truth, units, row_weights(truth, by_class), by_class, groups is not None)
 
 
-def _compare(contest: Contest, rows: Rows, scoring: Scoring, positive: int | None) -> Comparison:
+def _compare(
+    contest: Contest, rows: Rows, scoring: Scoring, positive: int | None, is_lean: bool
+) -> Comparison:
     """With what is given by row in X's own order."""
-    places, plan = np.argsort(rows.order), contest.plan
+    places, plan = rows.places, contest.plan
     plan = plan._replace(
         labels=plan.labels.take(places, axis=1),
         folds=replace(plan.folds, tests=rows.order[plan.folds.tests]),
         groups=None if plan.groups is None else plan.groups[places],
     )
+    # Codes are quicker to compare than labels, and smaller.
+    coded = plan._replace(classes=np.arange(len(plan.classes), dtype=plan.labels.dtype))
 
     def scored(name: str) -> Scored:
         results = contest.results[name]
         mean = mean_by_round(score(scoring, plan, results)[0]).item()
         require_score(mean)
-        return Scored(summarize(plan, results, positive), mean)
+        evaluation = summarize(coded, results, positive)
+        return Scored(replace(evaluation, decision_values=None) if is_lean else evaluation, mean)
+
+    def with_labels(result: Evaluation) -> Evaluation:
+        label = None if positive is None else plan.classes.tolist()[positive]
+        answers = (
+            None if is_lean or result.predictions is None else plan.classes[result.predictions]
+        )
+        return replace(result, classes=plan.classes, positive=label, predictions=answers)
 
     found = {name: contest.attempt(name, partial(scored, name)) for name in contest.models}
     contest.models = {name: contest.models[name] for name in found if found[name] is not None}
     if not contest.models:
         reason = contest.skipped.get("LDA") or next(iter(contest.skipped.values()))
         raise ValueError(f"No model can be cross-validated on this table. {reason}")
-    return Comparison.of({name: found[name] for name in contest.models}, scoring.name, plan)
+    comparison = Comparison.of({name: found[name] for name in contest.models}, scoring.name, coded)
+    evaluations = {name: with_labels(own) for name, own in comparison.evaluations.items()}
+    return replace(comparison, evaluations=evaluations)
 
 
 def _held_out_scores(contest: Contest, name: str) -> Array:
@@ -219,11 +239,13 @@ def _verdict(
 def _select(
     contest: Contest, rows: Rows, tests: Tests, weighs_equally: bool
 ) -> tuple[Selection | None, FewFeatures | None]:
-    if contest.subsets is None:
+    if contest.subsets is None or contest.answers_by_size is None:
         return None, None
     selection = Selection.of(contest.subsets, contest.answers_by_size != tests.truth, tests, rows)
-    places, everything = contest.subsets.features[selection.size], np.arange(rows.folds.n)
-    return selection, FewFeatures.of(rows, places, everything, "equal" if weighs_equally else None)
+    places = contest.subsets.features[selection.size]
+    return selection, FewFeatures.of(
+        rows, places, np.arange(rows.folds.n), "equal" if weighs_equally else None
+    )
 
 
 def _with_rare_positives(rows: Rows, rule: Cutoff) -> Any:
