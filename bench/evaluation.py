@@ -207,23 +207,6 @@ def tuning(bench):
         )
 
 
-def whole_study(bench):
-    data = ff.datasets.load_wdbc()
-    bench.compare("`study`, WDBC", partial(ff.study, data.X, data.y, data.X_new), {})
-    if bench.wants(name := "`study`, 1,000,000 × 30"):
-        X, y = blobs(1_000_000, 30)
-        bench.compare(
-            name,
-            partial(ff.study, X, y),
-            {
-                "5 folds of scikit-learn's default LDA": partial(
-                    cross_val_score, LinearDiscriminantAnalysis(), X, y
-                )
-            },
-            lambda a, b: abs(a.comparison.scores["LDA"] - b.mean()) < 1e-4,
-        )
-
-
 def run(bench):
     for part in (
         cross_validation,
@@ -232,6 +215,5 @@ def run(bench):
         tuned_decoding,
         searchlight,
         tuning,
-        whole_study,
     ):
         part(bench)

@@ -48,6 +48,7 @@ SAME = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "an empty first column": "," + CLEAN.replace("\n", "\n,"),
     "a note and a total below": CLEAN + "Total,150.5,45000.1,\nSource: the survey\n",
+    "a mean and its spread below": CLEAN + "Mean,5.1,1500.1,\nSD,2.1,600.5,\n",
     "the header again": "\n".join([*LINES[:9], LINES[0], *LINES[9:]]),
     "thousands": re.sub(r",(\d)(\d{3}\.\d+)", r',"\1,\2"', CLEAN),
     "R's row names": CLEAN.removeprefix("id,"),

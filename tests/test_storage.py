@@ -87,6 +87,14 @@ def test_files_of_every_version_still_open(name, version):
     assert_allclose(outputs(ff.load(STORED / version / f"{name}.ffm")), expected, atol=1e-10)
 
 
+def test_a_stored_study_still_opens():
+    found = ff.load(STORED / "v2" / "study.ffm")
+    expected = json.loads((STORED / "v2" / "outputs.json").read_text())["study"]
+    raw = X.assign(b=X["b"].where(X["b"] < 0.9), soil=np.array(["clay", "sand", "peat"] * 12))
+    assert_allclose(found.predict_proba(raw)[:, 1], expected, atol=1e-10)
+    assert "Conclusion" in repr(found)
+
+
 MOVED = json.loads((STORED / "v1" / "moved_outputs.json").read_text())
 
 

@@ -258,6 +258,25 @@ def test_ids_are_told_from_measurements(name, values, is_left_out):
     assert (name in found.left_out) == is_left_out
 
 
+def test_copies_of_a_row_stay_in_one_fold():
+    X, y = blobs(11, [30, 30], 40, apart=0.0)
+    found = ff.study(np.tile(X, (3, 1)), np.tile(y, 3))
+    assert found.provenance.n_groups == 60
+    assert not found.beats_chance
+    assert ff.study((X[:, :3] > 0).astype(int), y).provenance.n_groups is None
+
+
+def test_a_tick_box_is_a_category_however_it_is_spelt():
+    X, y = blobs(12, [30, 30], 2, apart=0.0)
+    table = pd.DataFrame(X, columns=["a", "b"]).assign(cough=np.where(y, 1.0, np.nan), none=np.nan)
+    found = ff.study(table, y, table.assign(cough="sometimes"))
+    assert list(found.left_out) == ["none"]
+    assert "Check: In most new cases, cough" in repr(found)
+    for tick in ("1.0", "TRUE", True):
+        assert_array_equal(found.predict(table.assign(cough=[tick if k else None for k in y])), y)
+    assert_array_equal(found.predict(table.to_numpy()), y)
+
+
 def test_a_column_that_may_name_patients_is_remarked_on():
     X, _ = blobs(10, [60, 60], 2, apart=0.0)
     who = np.arange(120) // 4

@@ -119,6 +119,8 @@ def _study(arguments: Namespace, options: Options) -> tuple[Study, list[Cases]]:
         "file": "the bundled data" if arguments.table is None else arguments.table.name,
         **{name: getattr(new, name) for name in ("label", "names", "has_header", "ignored")},
         "missing": list(options.missing),
+        "label_is_guessed": arguments.label is None and bool(new.other_labels),
+        "group_is_guessed": arguments.group is None,
         "checks": check_label(labelled, arguments.label is not None),
     }
     rows = _rows(labelled, arguments)

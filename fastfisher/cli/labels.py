@@ -11,6 +11,7 @@ from ..reading.numbers import looks_numeric
 from ..studies.conclusions import listed
 
 _MARKS_OF_THE_UNKNOWN = {"x", "unknown", "unk", "unlabelled", "unlabeled", "missing", "-", "."}
+_MARKS_OF_THE_UNKNOWN |= {"-9", "-99", "-999", "-9999", "99", "999", "9999"}
 
 
 def check_label(cases: Cases, is_given: bool) -> list[str]:
@@ -22,10 +23,15 @@ def check_label(cases: Cases, is_given: bool) -> list[str]:
     advice = f"Name the label's column with --label.{others}"
     if labels.is_empty():
         raise ValueError(f"No row has a label in {cases.label!r}. {advice}")
-    if (n_classes := labels.n_unique()) > max(len(labels) / 2, 2):
+    if (n_classes := labels.n_unique()) == 1:
         raise ValueError(
-            f"{cases.label!r} has {n_classes:,} different values in {len(labels):,} rows, so it "
-            f"does not hold classes. {advice}"
+            f"{cases.label!r} holds only one class, {labels[0]!r}. Rows with a blank label "
+            f"are those to classify. {advice}"
+        )
+    if n_classes > max(len(labels) / 2, 2) or n_classes == len(labels):
+        raise ValueError(
+            f"{cases.label!r} has {n_classes:,} different values in {len(labels):,} labelled "
+            f"rows, so it does not hold classes. {advice}"
         )
     classes = sorted(labels.unique())
     if not is_given and n_classes > 50 and all(map(looks_numeric, classes)):

@@ -60,7 +60,7 @@ class Cases:
 @contextmanager
 def _opened(path: Path, options: Options, names: Iterable[str]) -> Iterator[Source]:
     faults = Faults()
-    if (frame := read_typed(path)) is not None:
+    if (frame := read_typed(path, options)) is not None:
         if options.transpose:
             raise ValueError("--transpose is for text files and workbooks.")
         yield Typed(frame, options, faults)
@@ -121,7 +121,11 @@ def read_like(path: Path, known: Known, options: Options) -> Cases:
     if is_libsvm(path):
         return _sparse_cases(path, len(known.names) - 1)
     with _opened(path, options, known.features if known.has_header else ()) as source:
-        names = source.names
+        spellings = {name.casefold(): name for name in known.names if name not in source.names}
+        names = [
+            name if name in known.names else spellings.pop(name.casefold(), name)
+            for name in source.names
+        ]
         if not (known.has_header and source.header):
             names = _by_place(known, len(names))
         elif lacking := [name for name in known.features if name not in set(names)]:

@@ -54,7 +54,9 @@ def might_hold_classes(source: Source, j: int) -> bool:
     cells = source.first_cells[j]
     values = set(cells) - source.options.missing_texts
     most = min(len(cells) / 2, 30) if source.is_numeric[j] else len(cells) / 2
-    return 0 < len(values) <= max(most, 2) and not is_named_like_id(source.names[j])
+    if not values:  # The rows to classify may come first.
+        return source.names[j].casefold() in _OFTEN_LABELS
+    return len(values) <= max(most, 2) and not is_named_like_id(source.names[j])
 
 
 def likeliest_label(source: Source, taken: Collection[int], file_name: str) -> int:

@@ -62,7 +62,7 @@ def text_of(column: pl.Series) -> pl.Series:
     return column.cast(pl.String).str.strip_chars().fill_null("")
 
 
-def read_typed(path: Path) -> pl.DataFrame | None:
+def read_typed(path: Path, options: Options) -> pl.DataFrame | None:
     """None if its name is not that of such a format."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in (".parquet", ".pq"):
@@ -70,7 +70,7 @@ def read_typed(path: Path) -> pl.DataFrame | None:
     if suffix == ".arff":
         return _arff(path)
     if suffix in _STATISTICS_PACKAGES:
-        return _with_value_labels(path, _STATISTICS_PACKAGES[suffix])
+        return _with_value_labels(path, _STATISTICS_PACKAGES[suffix], options.missing_values)
     if suffix in (".xls", ".ods", ".zip", ".mat", ".rds", ".rdata", ".feather", ".json"):
         raise ValueError(f"{suffix} files are not read. Save the table as CSV, .xlsx or Parquet.")
     return None
@@ -100,7 +100,7 @@ def _arff(path: Path) -> pl.DataFrame:
     )
 
 
-def _with_value_labels(path: Path, reader: str) -> pl.DataFrame:
+def _with_value_labels(path: Path, reader: str, codes: list[float]) -> pl.DataFrame:
     """A column is one of categories if each of its values has a label."""
     pyreadstat = from_report_extra("pyreadstat", "Reading SPSS, Stata and SAS files")
     path.stat()  # So that a missing file is reported as any other is.
@@ -112,7 +112,7 @@ def _with_value_labels(path: Path, reader: str) -> pl.DataFrame:
     )
     columns = []
     for name, cells in table.items():
-        values = [None if value != value else value for value in list(cells)]
+        values = [None if value != value or value in codes else value for value in list(cells)]
         labels = about.variable_value_labels.get(name, {})
         if labels and all(value is None or value in labels for value in values):
             values = [labels.get(value) for value in values]

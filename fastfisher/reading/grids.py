@@ -142,9 +142,10 @@ class Grid(Source):
         found: dict[str, Any] = {c.name: c.fill_null("").str.strip_chars() for c in texts}
         found |= {name: self.numbers.without_codes(values) for name, values in numbers.items()}
         columns = [found[name] for name in schema]
-        first, outside = columns[layout.left], columns[: layout.left] + columns[layout.right :]
-        is_total = isinstance(first, pl.Series) and first.str.contains(f"^{TOTAL}$").any()
-        if is_total or any((cells != "").any() for cells in outside):
+        outside = columns[: layout.left] + columns[layout.right :]
+        leading = [c for c in columns[layout.left : layout.left + 3] if isinstance(c, pl.Series)]
+        totals = {name for c in leading for name in c.filter(c.str.contains(f"^{TOTAL}$"))}
+        if totals - layout.leading or any((cells != "").any() for cells in outside):
             return None
         return columns[layout.left : layout.right]
 

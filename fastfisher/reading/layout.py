@@ -10,6 +10,9 @@ from .numbers import looks_numeric
 from .options import Faults, Options, Row
 
 TOTAL = r"(?i)(grand )?(totals?|sum|mean|average):?"
+_SUMMARY = re.compile(
+    r"(?i)(sd|s\.d\.|std|stdev|se|sem|median|min|max|count|n):?"
+)  # After a total.
 _RULE = re.compile(r"[\s\x1a]*|[-*=_#~+:.|\s]*[-*=_#~]{3}[-*=_#~+:.|\s]*|```\w*")
 _HEAD_ROWS = 500  # From which the layout is judged,
 _HEAD_CELLS = 100_000  # or fewer of a wide table.
@@ -33,17 +36,18 @@ class Layout:
 
     def __post_init__(self) -> None:
         self.first_rows = [self._padded(cells) for _, cells in self.head]
-        counts = Counter(cells[0] for cells in self.first_rows)
-        # Values that recur in the first column may be classes, even if one is called Total.
+        counts = Counter(cell for cells in self.first_rows for cell in cells[:3])
+        # Values that recur in the first columns may be classes, even if one is called Total.
         self.leading = {name for name, count in counts.items() if count > 1}
 
     def _padded(self, cells: list[str]) -> list[str]:
         return (cells + [""] * self.right)[self.left : self.right]
 
     def _is_footer(self, cells: list[str]) -> bool:
-        first = cells[min(self.left, len(cells) - 1)].strip()
-        if re.fullmatch(TOTAL, first):
-            return first not in self.leading
+        first, *others = map(str.strip, cells[min(self.left, len(cells) - 1) : self.left + 3])
+        name = first or next(filter(None, others), "")
+        if re.fullmatch(TOTAL, name) or (self.footer and _SUMMARY.fullmatch(name)):
+            return name not in self.leading
         if " " not in first and first[:1] != "#":
             return False
         is_sparse = sum(map(bool, cells)) == 1 or 2 * len(cells) <= self.width

@@ -32,6 +32,7 @@ def what_was_read(study: "Study", most: int) -> list[str]:
     tally = [f"{k} ({n:,})" for k, n in zip(study.classes_, provenance.counts, strict=True)]
     origin = f" of {source['file']}" if "file" in source else ""
     label = f", labelled by {source['label']}" if "label" in source else ""
+    label += " (a guess; see --label)" if source.get("label_is_guessed") else ""
     lines = [
         *study.notes[:most],
         f"{provenance.counts.sum():,} rows{origin}{label}: {listed(tally, most)}.",
@@ -50,12 +51,13 @@ def what_was_read(study: "Study", most: int) -> list[str]:
         lines.append(f"Missing cells, filled inside each fold: {listed(gaps, most)}.")
     if provenance.n_groups:
         by = f" by {provenance.group}" if provenance.group else ""
-        lines.append(f"{provenance.n_groups:,} groups{by}. Each stays in one fold.")
+        way_out = " (--no-group undoes this)" if source.get("group_is_guessed") else ""
+        lines.append(f"{provenance.n_groups:,} groups{by}. Each stays in one fold{way_out}.")
     return lines
 
 
 def conclusions(study: "Study", most_checks: int = 3) -> list[str]:
-    checks = [*study.source.get("checks", []), *study.provenance.checks]
+    checks = [*_mostly_filled(study), *study.source.get("checks", []), *study.provenance.checks]
     if len(checks) > most_checks + 1:
         checks[most_checks:] = [f"The report has {len(checks) - most_checks} more points."]
     return [
@@ -65,6 +67,19 @@ def conclusions(study: "Study", most_checks: int = 3) -> list[str]:
         *_of_new_cases(study),
         *(f"Check: {check}" for check in checks),
     ]
+
+
+def _mostly_filled(study: "Study") -> Iterator[str]:
+    if study.new is None:
+        return
+    features, n_rows = study.encoding.schema.features, study.provenance.counts.sum()
+    shares = np.bincount(study.new.gaps[1], minlength=len(features)) / len(study.new.answers)
+    usual = np.array([study.filled.get(name, 0) for name in features]) / n_rows
+    if len(odd := np.flatnonzero(shares > (1 + usual) / 2)) and len(study.new.answers) >= 5:
+        yield (
+            f"In most new cases, {listed([features[j] for j in odd], 5)} is missing or of a "
+            "category that the study never saw, so it was filled. Is it coded otherwise?"
+        )
 
 
 def _of_the_winner(study: "Study") -> Iterator[str]:

@@ -15,12 +15,14 @@ from ..parallel import run_all
 from ..resampling.dataset import Dataset, read_groups
 from ..resampling.folds import Folds
 from ..resampling.splitting import is_leave_one_out, is_numbered, read_folds
-from .schema import RawTable, Schema, read_table
+from .schema import RawTable, Schema, read_table, with_ticks_as_categories
 from .screening import assign_roles, missing_value_codes
 
 MOST_SEARCHED = 20_000  # Rows of a search inside a fold.
 _LARGE = 2e6  # Rows × features × classes, beyond which five folds are taken.
 _FEW_ROWS = 5
+COPIES = "exact copies of a row"
+_LEAST_COPIED = 0.02  # Of the rows.
 _BLOCK_CELLS = 2**16
 
 
@@ -57,7 +59,7 @@ def read_rows(
     ignore: Collection = (),
 ) -> Rows:
     """`groups` may also be a column's name, or False to look for no such column."""
-    table, (classes, codes) = read_table(X), encode_labels(y)
+    table, (classes, codes) = with_ticks_as_categories(read_table(X)), encode_labels(y)
     n, d = table.values.shape
     check_lengths(n, len(codes))
     check_row_order(X=X, y=y, groups=groups)
@@ -82,6 +84,9 @@ def read_rows(
 
     values = table.values if len(roles.used) == d else table.values.columns(roles.used)
     hashes, ends, n_gaps = _survey(values)
+    if groups is None and dataset.groups is None and _has_copies(values, hashes):
+        copies = np.unique(hashes, return_inverse=True)[1]
+        dataset, roles.group = dataset._replace(groups=copies, given_groups=copies), COPIES
     order = _own_order(hashes, dataset)
     places = np.empty_like(order)
     places[order] = np.arange(n)
@@ -157,6 +162,20 @@ def _survey(values: Matrix) -> tuple[Array, Array, Array]:
     hashes, lows, highs, gaps = zip(*run_all(of_block, range(0, n, height)), strict=True)
     ends = np.array([np.fmin.reduce(lows), np.fmax.reduce(highs)])
     return np.concatenate(hashes), ends, np.sum(gaps, axis=0)
+
+
+def _has_copies(values: Matrix, hashes: Array) -> bool:
+    """Whether many rows repeat, though their columns have so many values that none should.
+
+    A join or oversampling does that, and a model would be tested on rows that it had seen.
+    """
+    ordered = np.sort(hashes)
+    if np.count_nonzero(ordered[1:] == ordered[:-1]) < _LEAST_COPIED * len(hashes):
+        return False
+    rows = np.sort(np.unique(hashes, return_index=True)[1][: _BLOCK_CELLS // min(values.d, 64)])
+    cells = values.columns(slice(64)).take(rows).dense(0, len(rows))
+    matches = [np.square(np.unique(c, return_counts=True)[1] / len(c)).sum() for c in cells.T]
+    return len(rows) >= 2 * _FEW_ROWS and bool(np.prod(matches) * len(hashes) ** 2 < 0.01)
 
 
 def _own_order(hashes: Array, dataset: Dataset) -> Array:

@@ -50,13 +50,11 @@ class Schema:
     def read(self, X: Any) -> Matrix:
         """The features of other rows: by name if both tables have names, and otherwise by place."""
         refuse_lazy(X, "X")
-        if not is_frame(X) or not (self.levels or _has_text(X)):
-            if self.levels:
-                name = self.features[min(self.levels)]
-                raise ValueError(f"X must be a frame, since the feature {name!r} is categorical.")
+        if not is_frame(X) or not _has_text(X):
             matrix = read_matrix(X)
             places = self._places(matrix.names, matrix.d)
-            return matrix if places == list(range(matrix.d)) else matrix.columns(places)
+            matrix = matrix if places == list(range(matrix.d)) else matrix.columns(places)
+            return _with_codes(matrix, self.levels)
         X = _by_columns(X)
         places = self._places(as_names(column_list(X)), X.shape[1])
         columns = []
@@ -178,9 +176,49 @@ def _as_text(value: Any) -> str | None:
     return unicodedata.normalize("NFC", str(value).strip()) or None
 
 
+def _meaning(text: str | None) -> str | float | None:
+    """The same for 1, 1.0, True and TRUE."""
+    if text is None:
+        return None
+    with suppress(ValueError):
+        return float(text)
+    return {"true": 1.0, "false": 0.0}.get(text.casefold(), text.casefold())
+
+
 def _coded(texts: list[str | None], codes: Array, levels: list[str]) -> Array:
     numbers = {level: k for k, level in enumerate([*levels, None])}
-    return np.array([numbers.get(text, UNSEEN) for text in texts], float)[codes]
+    if not numbers.keys() >= set(texts):
+        alike = {_meaning(level): k for level, k in numbers.items()}
+        numbers = {text: alike.get(_meaning(text), UNSEEN) for text in texts} | numbers
+    return np.array([numbers[text] for text in texts], float)[codes]
+
+
+def _with_codes(matrix: Matrix, levels: dict[int, list[str]]) -> Matrix:
+    """With those columns of numbers as categories."""
+    if not levels:
+        return matrix
+    columns = list(matrix.dense(0, matrix.n).T)
+    for j, own in levels.items():
+        columns[j] = _coded(*_categories(columns[j]), own)
+    return Matrix(columns, matrix.names)
+
+
+def with_ticks_as_categories(table: RawTable) -> RawTable:
+    """A column of one number and blanks is a tick box, which filling would make constant."""
+    matrix, ticks = table.values, {}
+    if matrix.sparse:
+        return table
+    head = matrix.dense(0, min(matrix.n, 200))
+    suspects = np.flatnonzero(~(np.fmin.reduce(head) < np.fmax.reduce(head))).tolist()
+    for j in set(suspects) - set(table.levels):
+        column = column_of(matrix, j)
+        if np.isnan(column).any() and (low := np.fmin.reduce(column)) == np.fmax.reduce(column):
+            ticks[j] = [str(_as_text(float(low)))]
+    return table._replace(values=_with_codes(matrix, ticks), levels=table.levels | ticks)
+
+
+def column_of(matrix: Matrix, j: int) -> Array:
+    return matrix.columns(slice(j, j + 1)).dense(0, matrix.n)[:, 0]
 
 
 def _parsed(texts: list[str | None], codes: Array) -> Array | None:

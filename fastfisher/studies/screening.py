@@ -1,5 +1,6 @@
 """Which columns are features, which one names the groups, and what the reader should check."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,13 +10,15 @@ import numpy as np
 from ..inputs.columns import is_named_like_id, is_named_like_person
 from ..inputs.matrix import Matrix
 from ..kernels.jit import Array
-from .schema import RawTable
+from .schema import RawTable, column_of
 
 _MANY = 10  # Values, from which a column may name cases rather than kinds.
 _LEAST_REPEATED = 0.05  # Of the rows.
 _SURELY_TIED = 7.0  # Ties that a measurement would show. It shows none once in a thousand tables.
 _CODES = [-99999, -9999, -999, -99, -9, -1, 99, 999, 9999, 99999, -999.9, -99.9, 999.9]
 _FIRST_ROWS = 200
+_DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2})([ T][\d:.+Z-]+)?")
+_NUMBER = re.compile(r"-?[\d.]+")
 
 
 class _Column:
@@ -68,7 +71,12 @@ class _Column:
         n_pairs = len(np.unique(self.groups() * (int(codes.max()) + 1) + codes))
         n_repeats = len(codes) - int(self.groups().max()) - 1
         by_chance = n_repeats * (1 - np.bincount(codes).max() / len(codes))
-        return bool(by_chance >= _MANY and n_pairs <= 1.02 * (self.groups().max() + 1))
+        # A measurement that decides the label changes it once or twice along its values.
+        n_changes = np.count_nonzero(np.diff(codes[np.argsort(self.values, kind="stable")]))
+        may_be_id = self.is_text or n_changes > 2 * codes.max() or self.tally[0][0] <= 1
+        return bool(
+            may_be_id and by_chance >= _MANY and n_pairs <= 1.02 * (self.groups().max() + 1)
+        )
 
 
 @dataclass
@@ -78,10 +86,6 @@ class Roles:
     group: str | None = None
     groups: Array | None = None
     checks: list[str] = field(default_factory=list)
-
-
-def column_of(matrix: Matrix, j: int) -> Array:
-    return matrix.columns(slice(j, j + 1)).dense(0, matrix.n)[:, 0]
 
 
 def assign_roles(
@@ -123,6 +127,7 @@ def assign_roles(
     if chosen is None and group:
         kept = [column for j, column in suspects.items() if j in is_wanted and j not in reasons]
         roles.checks += _possible_groups(kept, codes)
+    roles.checks += _numbers_among_categories(table, roles.used)
     return roles
 
 
@@ -150,6 +155,10 @@ def _why_not_a_feature(table: RawTable, j: int, column: _Column) -> str | None:
     n = table.values.n
     if not column.is_discrete:
         return None
+    if column.n_values == 0:
+        return "it is empty"
+    if column.is_text and all(map(_DATE.fullmatch, table.levels[j])):
+        return "it holds dates"
     if column.is_counter:
         return "it counts the rows"
     if is_named_like_id(column.name) and column.n_values >= min(_MANY, n):
@@ -181,6 +190,16 @@ def _possible_groups(columns: list[_Column], codes: Array) -> Iterator[str]:
             yield (
                 f"Rows with the same {column.name} have the same label. If it names a patient or "
                 "the like, the errors are too good: make it the group."
+            )
+
+
+def _numbers_among_categories(table: RawTable, used: list[int]) -> Iterator[str]:
+    for j in sorted(table.levels.keys() & set(used)):
+        words = [level for level in table.levels[j] if not _NUMBER.fullmatch(level)]
+        if 0 < 3 * len(words) < len(table.levels[j]):
+            yield (
+                f"{table.names[j]} was taken as categories, since it holds {words[0]!r} among its "
+                f"numbers. If that means missing, say so, as with --missing {words[0]}."
             )
 
 
