@@ -11,10 +11,12 @@ from .discriminant.significance import anova as anova
 from .discriminant.significance import box_m as box_m
 from .discriminant.significance import manova as manova
 from .evaluation.compare import compare as compare
+from .evaluation.crossnobis import crossnobis as crossnobis
 from .evaluation.decoding import decode as decode
 from .evaluation.decoding import searchlight as searchlight
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.patterns import patterns as patterns
+from .evaluation.permutation import group_test as group_test
 from .evaluation.permutation import permutation_test as permutation_test
 from .evaluation.tuning import LDACV as LDACV
 from .evaluation.tuning import LinearSVMCV as LinearSVMCV

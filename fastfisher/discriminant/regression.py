@@ -1,9 +1,11 @@
 """Least squares on class codes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from scipy.special import fdtrc, stdtrit
 
 from ..inputs.arrays import read_only, real_array
@@ -14,15 +16,21 @@ from ..inputs.row_order import check_row_order
 from ..inputs.training import check_lengths, require_learnable, require_two_classes
 from ..kernels.discriminant.policy import pooled_size
 from ..kernels.jit import Array
+from ..linear.ridge import ridge_fitters
+from ..resampling.fitter import FoldFitter
 from ..rules import LinearRule, decision_values
+from ..statistics.scatter import Factor
 from ..statistics.stats import ClassStats
 from ..tables import InFull, Printable, Table, labelled
 from .base import solved
 from .covariance import Covariance
-from .folds.recipe import Evidence
+from .folds.recipe import Evidence, Recipe
 from .pooled import PooledDistances
 from .settings import Settings
 from .two_class import TwoClassDiscriminant, unless_one_class
+from .whitening import Whitening
+
+_SWAMPS_GRAM = 1e8  # A column's variance over the usual one.
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,26 +89,40 @@ class _Error(NamedTuple):
 class RegressionSolution:
     """The least-squares fit, from the total scatter. Of several, the shortest once standardised."""
 
-    def __init__(self, stats: ClassStats, targets: Array, threshold: float) -> None:
+    def __init__(
+        self, stats: ClassStats, targets: Array, threshold: float, ridge: float = 0.0
+    ) -> None:
         require_learnable(stats.classes, stats.counts)
         self.stats, self.settings, self.targets = stats, Settings(0.0), targets
         centre, weight = stats.grand_mean(), stats.counts.sum(keepdims=True)
-        self.size = stats.sample_size
+        self.size, self.ridge = stats.sample_size, ridge
         self.weight_scale = self.size / float(weight[0])
-        # The divisor rescales the scatter to weights that total the sample size.
-        size = pooled_size(float(weight[0]), int(stats.rows.sum()), 1, stats.whole_weights, True)
-        size = size._replace(divisor=1 / self.weight_scale)
-        self.whitening = Covariance(stats.total(), size, centre[None], weight).whitening(0.0)
         shares, step = stats.counts / weight, targets[1] - targets[0]
         self.total_squares = self.size * shares[0] * shares[1] * step**2
-        coef = self.whitening.solve(np.diff(stats.means, axis=0)) * (self.total_squares / step)
+        if ridge:
+            coef = _ridge_direction(stats, ridge) * (self.total_squares / step / self.weight_scale)
+        else:
+            coef = self.whitening.solve(np.diff(stats.means, axis=0)) * (self.total_squares / step)
         self.values = LinearRule(coef, centre, np.array([shares @ targets]))
         self.sign = np.sign(step)
         rule = LinearRule(self.sign * coef, centre, self.sign * (self.values.offset - threshold))
         self.rule = unless_one_class(rule, stats.counts)
 
+    @cached_property
+    def whitening(self) -> Whitening:
+        stats, weight = self.stats, self.stats.counts.sum(keepdims=True)
+        # The divisor rescales the scatter to weights that total the sample size.
+        size = pooled_size(float(weight[0]), int(stats.rows.sum()), 1, stats.whole_weights, True)
+        size = size._replace(divisor=1 / self.weight_scale)
+        return Covariance(stats.total(), size, stats.grand_mean()[None], weight).whitening(0.0)
+
     def error(self) -> _Error:
         """The residuals' sum of squares, in two parts that cannot cancel."""
+        if self.ridge:
+            raise ValueError(
+                f"The summary and the residuals are for ridge=0, not {self.ridge:g}: a penalty "
+                "biases the coefficients, so their tests and intervals would not hold."
+            )
         require_two_classes(self.stats.classes, self.stats.counts)
         dof = self.size - 1 - self.whitening.rank
         if dof <= 0:
@@ -116,6 +138,34 @@ class RegressionSolution:
         return _Error(max(squares, 1e-32 * self.total_squares), dof)
 
 
+def _ridge_direction(stats: ClassStats, ridge: float) -> Array:
+    """(T + ridge·I)⁻¹(m₁ − m₀), for the total scatter T. Shape (1, d)."""
+    gap, total = np.diff(stats.means, axis=0), stats.total()
+    if not isinstance(stats.within, Factor) or len(stats.within.values) + 1 >= stats.n_features:
+        scales = 1 / np.sqrt(total.diagonal() + ridge)
+        system = total.matrix() * scales * scales[:, None] + np.diag(ridge * scales**2)
+        return _solve_positive(system, gap[0] * scales)[None] * scales
+    # T = RᵀR, where R's last row is a multiple of the gap, so the direction is a mixture of R's rows.
+    root = np.sqrt(stats.counts.prod() / stats.counts.sum())
+    rows = Factor(np.vstack([stats.within.values, root * gap]))
+    last = np.zeros(len(rows.values))
+    last[-1] = 1 / (root or np.inf)
+    variances = rows.diagonal()
+    if variances.max() > _SWAMPS_GRAM * np.median(variances):
+        left, values, right = np.linalg.svd(rows.values, full_matrices=False)
+        return (last @ left * values / (values**2 + ridge) @ right)[None]
+    gram = rows.gram(np.ones(stats.n_features))
+    return rows.mixtures(_solve_positive(gram + ridge * np.eye(len(gram)), last)[None])
+
+
+def _solve_positive(system: Array, right: Array) -> Array:
+    """Where rounding has swallowed a tiny ridge, the shortest solution."""
+    try:
+        return cho_solve(cho_factor(system), right)
+    except LinAlgError:
+        return np.linalg.lstsq(system, right)[0]
+
+
 class RegressionClassifier(TwoClassDiscriminant):
     """Least squares on two numbers that stand for the classes, cut at a threshold.
 
@@ -123,6 +173,8 @@ class RegressionClassifier(TwoClassDiscriminant):
     ----------
     targets : two different numbers, in the order of `classes_`
     threshold : "midpoint" (of the targets), "min_error", or a number on the targets' scale
+    ridge : float
+        Adds ridge·‖w‖² to the sum of squares, as scikit-learn's `RidgeClassifier(alpha)` does.
 
     Attributes
     ----------
@@ -135,9 +187,12 @@ class RegressionClassifier(TwoClassDiscriminant):
     _threshold_rules = ("midpoint", "min_error")
     _values = solved("values", "The rule that gives the fitted values.")
 
-    def __init__(self, targets: Any = (-1.0, 1.0), threshold: Any = "midpoint") -> None:
+    def __init__(
+        self, targets: Any = (-1.0, 1.0), threshold: Any = "midpoint", ridge: float = 0.0
+    ) -> None:
         self.targets = targets
         self.threshold = threshold
+        self.ridge = ridge
 
     def _settings(self, classes: Array) -> Settings:
         self._require_two(classes)
@@ -154,7 +209,23 @@ class RegressionClassifier(TwoClassDiscriminant):
 
     def _solve(self, stats: ClassStats) -> RegressionSolution:
         self._require_two(stats.classes)
-        return RegressionSolution(stats, *self._scale())
+        return RegressionSolution(stats, *self._scale(), self._ridge())
+
+    def _ridge(self) -> float:
+        return check_number("ridge", self.ridge, 0, np.inf, "[)")
+
+    def _recipe(self, classes: Array) -> Recipe:
+        return super()._recipe(classes)._replace(depends_on_units=self._ridge() > 0)
+
+    def fold_fitters(self, classes: Array, steps: list) -> list[FoldFitter]:
+        """How the resampling engine may fit this model after those steps, short of cloning it."""
+        if not self._ridge() or self._threshold() == "min_error":
+            return super().fold_fitters(classes, steps)
+        self._require_two(classes)
+        (low, high), threshold = self._scale()
+        gain, offset = abs(high - low) / 2, np.sign(high - low) * ((low + high) / 2 - threshold)
+        own = ridge_fitters(self._ridge(), steps, gain, offset, super().fold_fitters(classes, []))
+        return own or super().fold_fitters(classes, steps)
 
     def _from_log_ratio(self, evidence: Evidence) -> tuple[Any, Any]:
         counts, _, separation, dof, _ = evidence

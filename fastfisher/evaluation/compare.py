@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ..resampling.dataset import read_dataset
 from ..resampling.fitter import FoldFitter
 from ..resampling.metrics import Scoring, mean_by_round, read_scoring, require_score, score
-from ..resampling.pipelines import fitters_for
+from ..resampling.pipelines import fitters_for, table_for
 from ..resampling.plan import Outputs, Plan
 from ..resampling.run import held_out
 from ..resampling.splitting import read_folds
@@ -119,5 +119,10 @@ def compare(
     fitters = {name: fitters_for(model, dataset.classes) for name, model in models.items()}
     plan, code = Plan.of(dataset, read_folds(cv, dataset)), read_positive(positive, dataset.classes)
     warn_if_below_chance(models.values(), dataset, plan.folds)
-    results = {name: score_model(own, plan, scoring, code) for name, own in fitters.items()}
+    results = {
+        name: score_model(
+            own, plan._replace(views=table_for(models[name], dataset.X)), scoring, code
+        )
+        for name, own in fitters.items()
+    }
     return Comparison.of(results, scoring.name, plan)

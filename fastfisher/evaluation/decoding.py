@@ -1,69 +1,24 @@
 """Decoding over time and space."""
 
+from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 
-from ..inputs.arrays import real_array
-from ..inputs.matrix import Matrix, read_matrix
 from ..inputs.memory import require_memory
-from ..inputs.parameters import check_flag
-from ..inputs.sparse import checked_csr
+from ..inputs.parameters import check_count
 from ..kernels.jit import Array
-from ..resampling.clones import Clones
-from ..resampling.dataset import read_dataset
-from ..resampling.fitter import FoldFitter
-from ..resampling.metrics import fold_scores, read_scoring
-from ..resampling.pipelines import Prepared, fitters_for
-from ..resampling.plan import Plan
+from ..kernels.resampling.metrics import confusions, pairwise_accuracies
+from ..resampling.dataset import Dataset, read_dataset
+from ..resampling.held_out import HeldOut
+from ..resampling.metrics import Scoring, ranking_scores, read_scoring, score, scored_spans
+from ..resampling.plan import Outputs, Plan
 from ..resampling.splitting import read_folds
-from ..resampling.views import ColumnSets
+from .analysis import plan_analysis
 from .arguments import warn_if_below_chance
 
-
-def _has_bad_cell(X: Array, fitters: list[FoldFitter]) -> bool:
-    """Whether a cell is not finite, where no step of the model could fill it."""
-    return (
-        not isinstance(fitters[0], Clones | Prepared) and not np.isfinite([X.min(), X.max()]).all()
-    )
-
-
-def read_times(X: Any, fitters: list[FoldFitter]) -> ColumnSets:
-    """From trials × features × times, a view a time."""
-    X = real_array(X, "X")
-    if X.ndim != 3 or X.size == 0:
-        raise ValueError(f"X must be trials × features × times, but its shape is {X.shape}.")
-    if _has_bad_cell(X, fitters):
-        trial, feature, time = np.argwhere(~np.isfinite(X))[0]
-        raise ValueError(
-            f"X contains NaN or infinity at trial {trial}, feature {feature}, time {time}."
-        )
-    n, d, n_times = X.shape
-    columns = (np.arange(d) * n_times + np.arange(n_times)[:, None]).ravel()
-    return ColumnSets(Matrix(X.reshape(n, -1)).readable(), columns, np.arange(n_times + 1) * d)
-
-
-def _read_spheres(X: Any, neighbors: Any, fitters: list[FoldFitter]) -> ColumnSets:
-    matrix = read_matrix(X)
-    if not issparse(neighbors):
-        raise TypeError("neighbors must be a sparse matrix of centres × features.")
-    neighbors = checked_csr(neighbors, "neighbors")
-    if neighbors.shape[1] != matrix.d or neighbors.shape[0] == 0:
-        raise ValueError(f"neighbors has shape {neighbors.shape}, but X has {matrix.d} features.")
-    if not neighbors.data.all():
-        neighbors = neighbors.copy()
-        neighbors.eliminate_zeros()
-    if not (sizes := np.diff(neighbors.indptr)).all():
-        raise ValueError(f"The neighbourhood of centre {sizes.argmin()} is empty.")
-    values = matrix.readable()
-    if _has_bad_cell(values, fitters):
-        used = np.unique(neighbors.indices)
-        if len(bad := np.argwhere(~np.isfinite(values[:, used]))):
-            raise ValueError(
-                f"X contains NaN or infinity at row {bad[0, 0]}, column {used[bad[0, 1]]}."
-            )
-    return ColumnSets(values, neighbors.indices.astype(np.intp), neighbors.indptr.astype(np.intp))
+_TABLES = {"confusion": Outputs.PREDICTIONS, "pairwise": Outputs.SCORES, "decision": Outputs.SCORES}
 
 
 def decode(
@@ -74,22 +29,32 @@ def decode(
     groups: Any = None,
     scoring: Any = "accuracy",
     generalize: bool = False,
+    window: int = 1,
 ) -> Array:
-    """Cross-validate at each time of X, which is trials × features × times.
+    """Cross-validate at each place along X's further axes.
 
-    Returns scores of folds × times, or with `generalize` of folds × training times × testing
-    times. Pooled folds count as one. `cv`, `groups` and `scoring` are as in `compare`.
+    Parameters
+    ----------
+    X : trials × features × times, or with more axes, or MNE's `Epochs` or `EpochsTFR`
+    cv, groups : as in `compare`
+    scoring : as in `compare`, or "confusion", "pairwise" or "decision"
+    generalize : bool
+        Test each time's model at every time, which adds an axis.
+    window : int
+        Join that many neighbouring samples of the last axis, which shrinks by window − 1.
+
+    Returns
+    -------
+    Folds × places, where pooled folds count as one. "confusion" (truth × answer) and "pairwise"
+    add K × K. "decision" is trials × places, and × K for more than two classes.
     """
-    dataset, scoring = read_dataset(X, y, None, groups), read_scoring(scoring)
-    fitters, folds = fitters_for(model, dataset.classes), read_folds(cv, dataset)
-    times = read_times(dataset.X, fitters)
-    warn_if_below_chance([model], dataset, folds)
-    if not check_flag("generalize", generalize):
-        return fold_scores(fitters, Plan.of(dataset, folds, times), scoring)[:, 0, 0].T
-    shape = 1 if folds.leaves_one_out else len(folds), len(times), len(times)
-    require_memory(2 * shape[0] * len(times) ** 2, f"A result of shape {shape}", "Use fewer times.")
-    plan = Plan.of(dataset, folds, times, test_views=times)
-    return fold_scores(fitters, plan, scoring)[:, 0].transpose(2, 0, 1)
+    dataset = read_dataset(X, y, None, groups)
+    if np.ndim(dataset.X) < 3:
+        raise ValueError(
+            f"X must be trials × features × times, but its shape is {np.shape(dataset.X)}. For a "
+            "table, use evaluate."
+        )
+    return _decode(model, dataset, cv, scoring, None, generalize, window)
 
 
 def searchlight(
@@ -100,13 +65,63 @@ def searchlight(
     cv: Any = 5,
     groups: Any = None,
     scoring: Any = "accuracy",
+    window: int = 1,
 ) -> Array:
-    """Cross-validate on each centre's features. Returns scores of folds × centres.
+    """Cross-validate on each centre's features. Returns folds × centres × X's further axes.
 
-    `neighbors` is a sparse matrix of centres × features, non-zero where a feature belongs.
+    `neighbors` is a sparse matrix of centres × features, non-zero where a feature belongs. The rest
+    is as in `decode`.
     """
-    dataset, scoring = read_dataset(X, y, None, groups), read_scoring(scoring)
-    fitters, folds = fitters_for(model, dataset.classes), read_folds(cv, dataset)
-    spheres = _read_spheres(dataset.X, neighbors, fitters)
+    if neighbors is None:
+        raise TypeError("neighbors must be a sparse matrix of centres × features.")
+    return _decode(model, read_dataset(X, y, None, groups), cv, scoring, neighbors, False, window)
+
+
+def _decode(
+    model: Any,
+    dataset: Dataset,
+    cv: Any,
+    scoring: Any,
+    neighbors: Any,
+    generalize: bool,
+    window: int,
+) -> Array:
+    is_table = isinstance(scoring, str) and scoring in _TABLES
+    scoring = Scoring(scoring, _TABLES[scoring]) if is_table else read_scoring(scoring)
+    folds, n_classes, window = (
+        read_folds(cv, dataset),
+        len(dataset.classes),
+        check_count("window", window),
+    )
+    analysis, X = plan_analysis(model, dataset, folds, scoring, neighbors, generalize, window)
     warn_if_below_chance([model], dataset, folds)
-    return fold_scores(fitters, Plan.of(dataset, folds, spheres), scoring)[:, 0, 0].T
+    cells = (1 if folds.leaves_one_out else len(folds)) * (n_classes**2 if is_table else 1)
+    if scoring.name == "decision":
+        cells = folds.n * (n_classes if n_classes > 2 else 1)
+    what = f"A result with {cells:,} values at each of {analysis.shape} places"
+    require_memory(cells * prod(analysis.shape), what, "Take fewer places at a time.")
+    result = analysis.run(X, partial(_by_fold, scoring), cells)
+    analysis.finish()
+    return result
+
+
+def _by_fold(scoring: Scoring, plan: Plan, results: HeldOut) -> Array:
+    """Folds, or trials, × views × test views × whatever each has."""
+    if scoring.name not in _TABLES:
+        return score(scoring, plan, results)[0][:, 0].transpose(2, 0, 1)
+    truth, n_classes = plan.truth(), len(plan.classes)
+    starts = scored_spans(scoring, plan, truth, plan.weights).starts
+    shape = len(plan.views) * plan.n_tested, len(starts) - 1, n_classes, n_classes
+    if scoring.name == "confusion":
+        values = np.zeros(shape, np.intp)
+        confusions(truth, results.predictions.reshape(shape[0], -1), starts, values)
+    else:
+        scores = ranking_scores(results).reshape(shape[0], len(truth), -1)
+        if results.scores is None and n_classes == 2:
+            scores = scores - 0.5  # From probabilities, so that the sign decides.
+        if scoring.name == "pairwise":
+            pairwise_accuracies(truth, scores, starts, values := np.empty(shape))
+        else:
+            values = plan.folds.mean_by_row(scores.swapaxes(0, 1)).swapaxes(0, 1)
+            values = values[..., 0] if n_classes == 2 else values
+    return np.moveaxis(values.reshape(len(plan.views), plan.n_tested, *values.shape[1:]), 2, 0)

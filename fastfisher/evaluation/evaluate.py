@@ -14,10 +14,9 @@ from ..kernels.jit import Array
 from ..kernels.resampling.metrics import confusion_matrix
 from ..parallel import run_all
 from ..resampling.dataset import read_dataset
-from ..resampling.folds import Folds
 from ..resampling.held_out import HeldOut
 from ..resampling.metrics import ACCURACY, ROC_AUC, scored_spans, span_scores
-from ..resampling.pipelines import fitters_for
+from ..resampling.pipelines import fitters_for, table_for
 from ..resampling.plan import Outputs, Plan
 from ..resampling.run import held_out
 from ..resampling.splitting import read_folds
@@ -118,7 +117,8 @@ def evaluate(
         fitters_for(model, dataset.classes, sample_weight is not None),
         read_positive(positive, dataset.classes),
     )
-    plan = Plan.of(dataset, read_folds(cv, dataset), outputs=Outputs.PROBABILITIES)
+    folds, table = read_folds(cv, dataset), table_for(model, dataset.X)
+    plan = Plan.of(dataset, folds, table, outputs=Outputs.PROBABILITIES)
     warn_if_below_chance([model], dataset, plan.folds)
     return summarize(plan, held_out(fitters, plan), code)
 
@@ -198,11 +198,9 @@ def _area(plan: Plan, results: HeldOut, truth: Array, weights: Array) -> float |
 def _in_row_order(plan: Plan, results: HeldOut) -> dict[str, Any]:
     folds = plan.folds
     if not folds.tests_each_row_once:
-        return (
-            {}
-            if results.scores is None
-            else {"decision_values": _mean_by_row(folds, results.scores)}
-        )
+        if results.scores is None:
+            return {}
+        return {"decision_values": decision_values(folds.mean_by_row(results.scores))}
     if (folds.tests[1:] < folds.tests[:-1]).any():
         places = np.empty(folds.n, np.intp)
         places[folds.tests] = np.arange(folds.n)
@@ -212,13 +210,3 @@ def _in_row_order(plan: Plan, results: HeldOut) -> dict[str, Any]:
         "decision_values": None if results.scores is None else decision_values(results.scores),
         "probabilities": results.probabilities,
     }
-
-
-def _mean_by_row(folds: Folds, scores: Array) -> Array:
-    n_tests = np.bincount(folds.tests, minlength=folds.n)
-    means = np.zeros((folds.n, scores.shape[1]))
-    with np.errstate(over="ignore"):  # The score of an absent class is the lowest finite number.
-        np.add.at(means, folds.tests, scores / n_tests[folds.tests, None])
-    means = np.nan_to_num(means)
-    means[n_tests == 0] = np.nan
-    return decision_values(means)

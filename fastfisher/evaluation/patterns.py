@@ -3,36 +3,93 @@
 from typing import Any
 
 import numpy as np
+from sklearn import decomposition, preprocessing
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted
 
 from ..classifier import apply_rule
 from ..coefficients import linear_coefficients
+from ..discriminant.lda import LinearDiscriminant
+from ..inputs.arrays import comes_from
 from ..inputs.columns import check_columns, names_seen_by
+from ..inputs.epochs import epochs_as_array
 from ..inputs.matrix import Matrix, read_matrix
 from ..inputs.training import NO_WEIGHTS, TrainingData
 from ..kernels.jit import Array
+from ..resampling.pipelines import steps_of
 from ..rules import LinearRule
 from ..statistics.gather import gather
+
+_LINEAR_STEPS = (
+    *(preprocessing.StandardScaler, preprocessing.RobustScaler),
+    *(preprocessing.MinMaxScaler, preprocessing.MaxAbsScaler),
+    *(decomposition.PCA, decomposition.IncrementalPCA, decomposition.TruncatedSVD),
+    *(decomposition.FastICA, decomposition.FactorAnalysis),
+    *(SelectorMixin, LinearDiscriminant, LinearDiscriminantAnalysis),
+)
 
 
 def patterns(model: Any, X: Any) -> Array:
     """A linear model's activation patterns, `coef_ @ cov(X)`, as MNE computes them.
 
     Weights say how to cancel noise as well as where the signal is. Patterns say only the latter.
+    The model may be a search, or a pipeline of linear steps such as scalers, PCA and selectors. The
+    patterns are then in X's own columns and units, with its further axes if it has any.
     """
-    coef, matrix = np.ascontiguousarray(linear_coefficients(model), dtype=float), read_matrix(X)
-    check_columns(matrix, coef.shape[1], names_seen_by(model), type(model).__name__)
-    if matrix.n < 2:
+    check_is_fitted(model)
+    *steps, last = _fitted_steps(model)
+    coef = np.ascontiguousarray(linear_coefficients(last), dtype=float)
+    if isinstance(last, LinearDiscriminantAnalysis) and len(coef) > 1:
+        coef = coef - last.priors_ @ coef  # Each class against the mean of all, as ours are.
+    X = features = epochs_as_array(X)
+    for step in steps:
+        if not _is_linear(step):
+            raise TypeError(
+                f"Patterns need linear steps, and {type(step).__name__} is not known as one."
+            )
+        features = step.transform(features)
+    final = read_matrix(features)
+    check_columns(final, coef.shape[1], names_seen_by(last), type(last).__name__)
+    if final.n < 2:
         raise ValueError("Patterns need at least two rows of X.")
-    mean = gather(
-        TrainingData(matrix, np.zeros(1), np.zeros(matrix.n, np.uint8), NO_WEIGHTS), "diagonal"
-    ).means[0]
-    scores = apply_rule(LinearRule(coef, mean, np.zeros(len(coef))), np.asarray, matrix)
-    return _covariances(scores, matrix, mean).reshape(np.shape(getattr(model, "coef_", coef)))
+    scores = apply_rule(LinearRule(coef, _mean(final), np.zeros(len(coef))), np.asarray, final)
+    further = np.shape(X)[1:] if np.ndim(X) > 2 else (-1,)
+    matrix = read_matrix(np.asarray(X).reshape(final.n, -1) if len(further) > 1 else X)
+    return _covariances(scores, matrix).reshape(
+        *np.shape(getattr(last, "coef_", coef))[:-1], *further
+    )
 
 
-def _covariances(scores: Array, matrix: Matrix, mean: Array) -> Array:
+def _fitted_steps(model: Any) -> list:
+    """With each search replaced by what it chose."""
+    return [
+        inner
+        for step in steps_of(model)
+        for inner in (
+            _fitted_steps(step.best_estimator_) if hasattr(step, "best_estimator_") else [step]
+        )
+    ]
+
+
+def _is_linear(step: Any) -> bool:
+    if isinstance(step, preprocessing.FunctionTransformer):
+        return step.func is None
+    is_known = isinstance(step, _LINEAR_STEPS) or comes_from(
+        step, "mne.decoding", "Vectorizer", "Scaler"
+    )
+    return is_known and not getattr(step, "clip", False)
+
+
+def _mean(matrix: Matrix) -> Array:
+    data = TrainingData(matrix, np.zeros(1), np.zeros(matrix.n, np.uint8), NO_WEIGHTS)
+    return gather(data, "diagonal").means[0]
+
+
+def _covariances(scores: Array, matrix: Matrix) -> Array:
     """Of centred scores with the columns, without a d × d matrix."""
     if matrix.sparse:
         return (matrix.data.T @ scores).T / (matrix.n - 1)
+    mean = _mean(matrix)
     parts = (scores[a:b].T @ (matrix.dense(a, b) - mean) for a, b in matrix.spans(8.0 * matrix.d))
     return sum(parts, np.zeros(1)) / (matrix.n - 1)

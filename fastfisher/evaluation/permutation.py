@@ -1,6 +1,9 @@
-"""`permutation_test`: could the cross-validated score be chance?"""
+"""`permutation_test` and `group_test`: could the cross-validated scores be chance?"""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -9,37 +12,74 @@ from ..inputs.memory import require_memory
 from ..inputs.parameters import check_count
 from ..inputs.row_order import check_row_order
 from ..kernels.jit import Array
+from ..parallel import run_all, split
 from ..resampling.dataset import read_dataset, read_groups
-from ..resampling.metrics import read_scoring, require_score, round_scores
+from ..resampling.metrics import read_scoring, require_score, round_means
 from ..resampling.permutations import Permutations
-from ..resampling.pipelines import fitters_for
-from ..resampling.plan import Plan
 from ..resampling.splitting import read_folds
 from ..tables import Printable, Table
-from .decoding import read_times
+from .analysis import plan_analysis, takes_epochs
+from .corrections import Correction, by_clusters, by_maximum, read_correction
+from .places import read_graph
+
+_BLOCK_CELLS = 2**17
 
 
 @dataclass(frozen=True, repr=False)
 class PermutationTest(Printable):
     """The mean `score` over folds, the `null_scores` under permuted labels, and the `p_value`.
 
-    Over time, `score` and `p_value` have one value a time, and `null_scores` is
-    permutations × times.
+    Attributes
+    ----------
+    score, p_value : numbers, or in the shape of the places. p allows for all the places.
+    null_scores : permutations × places
+    clusters : in the shape of the places, or None if the correction is by the maximum
+        Numbered from 1 for the heaviest, with 0 outside any.
+    adjacency : which centres touch, if there are centres and that is known
     """
 
     score: Any
     null_scores: Array
     p_value: Any
+    clusters: Array | None = None
+    adjacency: Any = None
+    has_centres: bool = False
 
     def tables(self) -> list[Table]:
         title = f"Permutation test, {len(self.null_scores):,} permutations"
         if np.ndim(self.score) == 0:
             row = [self.score, self.null_scores.mean(), self.p_value]
             return [Table(title, ["score", "mean by chance", "p"], [row])]
-        rows = [[t, self.score[t], self.p_value[t]] for t in np.argsort(-self.score, kind="stable")]
-        return [
-            Table(title, ["time", "score", "p"], rows, "Best first. p is corrected over times.", 10)
-        ]
+        if self.clusters is not None:
+            return [self._cluster_table(title, self.clusters)]
+        best = np.argsort(-self.score, axis=None, kind="stable")[:10]
+        rows = [[self._name(at), self.score.flat[at], self.p_value.flat[at]] for at in best]
+        note = f"The best of {self.score.size:,} places. p is corrected by the maximum over them."
+        return [Table(title, ["place", "score", "p"], rows, note)]
+
+    def _name(self, at: Any) -> str:
+        return ", ".join(map(str, np.unravel_index(at, self.score.shape)))
+
+    def _cluster_table(self, title: str, clusters: Array) -> Table:
+        rows = []
+        for number in range(1, min(clusters.max(), 10) + 1):
+            members = np.flatnonzero(clusters == number)
+            peak = members[self.score.flat[members].argmax()]
+            rows.append(
+                [
+                    number,
+                    len(members),
+                    self._name(peak),
+                    self.score.flat[peak],
+                    self.p_value.flat[peak],
+                ]
+            )
+        note = (
+            f"The heaviest of {clusters.max():,} clusters. A small p shows an effect somewhere in "
+            "its cluster, and not where that starts or ends."
+        )
+        header = ["cluster", "places", "peak", "score there", "p"]
+        return Table(title, header, rows, note if rows else "No place passed the threshold.")
 
 
 def permutation_test(
@@ -52,36 +92,140 @@ def permutation_test(
     scoring: Any = "accuracy",
     random_state: Any = None,
     units: Any = None,
+    neighbors: Any = None,
+    generalize: bool = False,
+    window: int | str | None = None,
+    correction: str = "max",
+    threshold: float = 0.05,
+    adjacency: Any = None,
 ) -> PermutationTest:
-    """Compare the cross-validated score with scores under permuted labels.
+    """Compare the cross-validated score, at each place, with scores under permuted labels.
 
-    Labels move within groups, or between them where each has one label. `units` (n,) names rows
-    that keep a common label, such as the blocks inside runs. Folds that were derived from the
-    labels are derived again. For X of trials × features × times there is one test a time,
-    corrected by the maximum over times.
+    Labels move within groups, or between them where each has one label. Folds that were derived
+    from the labels are derived again.
+
+    Parameters
+    ----------
+    X : a table, or as in `decode`
+    units : shape (n,), optional
+        Rows that keep a common label, such as the blocks inside runs.
+    neighbors, generalize : as in `searchlight` and `decode`
+    window : int, "all" or None
+        "all" hands the model whole epochs, for one score. None means that for a model whose first
+        step takes three axes, such as CSP, and otherwise 1.
+    correction : "max" or "cluster"
+        "cluster" joins touching places whose own p is at most `threshold`, and tests their summed
+        excess over the mean by chance.
+    adjacency : sparse, centres × centres, optional
+        Which centres touch. By default, those that a square `neighbors` joins.
     """
     count = check_count("n_permutations", n_permutations)
+    how = read_correction(correction, threshold, count)
     dataset, scoring = read_dataset(X, y, None, groups), read_scoring(scoring)
-    fitters, folds = fitters_for(model, dataset.classes), read_folds(cv, dataset)
-    over_time = getattr(dataset.X, "ndim", 0) == 3
-    plan = Plan.of(dataset, folds, read_times(dataset.X, fitters) if over_time else None)
-    require_memory(2 * count * len(plan.views), "null_scores", "Ask for fewer permutations.")
+    folds, has_centres = read_folds(cv, dataset), neighbors is not None
+    is_table = getattr(dataset.X, "ndim", 2) < 3 and not has_centres and not generalize
+    if window is None or (is_table and window == 1):
+        window = "all" if is_table or takes_epochs(model) else 1
+    analysis, values = plan_analysis(model, dataset, folds, scoring, neighbors, generalize, window)
+    adjacency = _read_adjacency(adjacency, neighbors, analysis.shape)
+    _require_adjacency(how, adjacency, has_centres)
+    require_memory(count * prod(analysis.shape), "null_scores", "Ask for fewer permutations.")
     check_row_order(X=X, y=y, units=units)
     units = read_groups(units, folds.n, "units")
-    permutations = Permutations(dataset, cv, folds, units, _seeds(random_state, count))
+    seeds = _generator(random_state).integers(2**64, size=count, dtype=np.uint64)
+    permutations = Permutations(dataset, cv, folds, units, seeds)
 
-    scores = round_scores(fitters, plan, scoring)[0, :, 0]
+    reduce = partial(round_means, scoring)
+    scores = analysis.run(values, reduce)[0]
     require_score(scores)
-    null = round_scores(fitters, plan._replace(permutations=permutations), scoring)[:, :, 0]
-    peaks = np.sort(null.max(axis=1))
-    hits = count - np.searchsorted(peaks, scores - 1e-12)  # A tie, or no score, is a hit.
-    p_values = (1 + hits) / (1 + count)
-    if over_time:
-        return PermutationTest(scores, null, p_values)
-    return PermutationTest(float(scores[0]), null[:, 0], float(p_values[0]))
+    null = analysis.permuted(permutations).run(values, reduce)
+    analysis.finish()
+    return _corrected(scores, null, how, adjacency, has_centres)
 
 
-def _seeds(random_state: Any, count: int) -> Array:
+def group_test(
+    tests: Iterable[PermutationTest],
+    n_permutations: int = 10_000,
+    correction: str = "max",
+    threshold: float = 0.05,
+    random_state: Any = None,
+) -> PermutationTest:
+    """Test the mean over subjects, from each one's `permutation_test` of the same places.
+
+    Each null map is the mean of one of each subject's, drawn at random. A small p shows an effect in
+    at least one of these subjects, and not that most people have it.
+    """
+    count = check_count("n_permutations", n_permutations)
+    how = read_correction(correction, threshold, count)
+    tests = _read_tests(tests)
+    shape, first = np.shape(tests[0].score), tests[0]
+    _require_adjacency(how, first.adjacency, first.has_centres)
+    require_memory(count * prod(shape), "null_scores", "Ask for fewer permutations.")
+    rng, null = _generator(random_state), np.zeros((count, *shape))
+    # A subject's true map is drawn too. Left out, few permutations would make the null too narrow.
+    draws = [rng.integers(-1, len(test.null_scores), count) for test in tests]
+
+    def add_up(span: tuple[int, int]) -> None:
+        for test, own in zip(tests, draws, strict=True):
+            maps = test.null_scores[own[slice(*span)]]
+            maps[own[slice(*span)] < 0] = test.score
+            null[slice(*span)] += maps
+        null[slice(*span)] /= len(tests)
+
+    run_all(add_up, split(count, max(_BLOCK_CELLS // prod(shape), 1), 0))
+    scores = np.mean([test.score for test in tests], axis=0)
+    return _corrected(scores, null, how, first.adjacency, first.has_centres)
+
+
+def _read_tests(tests: Any) -> list[PermutationTest]:
+    tests = list(tests) if isinstance(tests, Iterable) else []
+    if not tests or not all(isinstance(test, PermutationTest) for test in tests):
+        raise (TypeError if tests else ValueError)(
+            "tests must be a list of permutation_test's results, one a subject."
+        )
+    for number, test in enumerate(tests):
+        if np.shape(test.score) != np.shape(tests[0].score):
+            raise ValueError(
+                f"Test {number} has places of shape {np.shape(test.score)}, but test 0 has "
+                f"{np.shape(tests[0].score)}. Bring all subjects to the same times or centres."
+            )
+    return tests
+
+
+def _read_adjacency(adjacency: Any, neighbors: Any, shape: tuple[int, ...]) -> Any:
+    if adjacency is None:
+        is_square = neighbors is not None and neighbors.shape[0] == neighbors.shape[1]
+        return read_graph(neighbors, "neighbors", "centres × features") if is_square else None
+    if neighbors is None:
+        raise ValueError("adjacency says which centres touch, so it needs neighbors.")
+    adjacency = read_graph(adjacency, "adjacency", "centres × centres")
+    if adjacency.shape != (shape[0], shape[0]):
+        raise ValueError(
+            f"adjacency has shape {adjacency.shape}, but there are {shape[0]} centres."
+        )
+    return adjacency
+
+
+def _require_adjacency(how: Correction, adjacency: Any, has_centres: bool) -> None:
+    if how.by_clusters and has_centres and adjacency is None:
+        raise ValueError(
+            "neighbors is not square, so it does not say which centres touch. For clusters, give "
+            "permutation_test an adjacency of centres × centres."
+        )
+
+
+def _corrected(
+    scores: Array, null: Array, how: Correction, adjacency: Any, has_centres: bool
+) -> PermutationTest:
+    if np.ndim(scores) == 0:
+        return PermutationTest(float(scores), null, float(by_maximum(scores, null)))
+    if not how.by_clusters:
+        return PermutationTest(scores, null, by_maximum(scores, null), None, adjacency, has_centres)
+    p_values, clusters = by_clusters(scores, null, how.threshold, adjacency)
+    return PermutationTest(scores, null, p_values, clusters, adjacency, has_centres)
+
+
+def _generator(random_state: Any) -> np.random.Generator:
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31, size=4)
-    return np.random.default_rng(random_state).integers(2**64, size=count, dtype=np.uint64)
+    return np.random.default_rng(random_state)

@@ -10,6 +10,7 @@ from ..kernels.inputs.sparse import dense_rows
 from ..kernels.jit import Array
 from ..parallel import run_all, split
 from .arrays import real_array
+from .epochs import epochs_as_array
 from .frames import is_frame, read_frame
 from .memory import require_memory
 from .row_order import row_index
@@ -173,7 +174,7 @@ def _unwrap(X: Any) -> Any:
         return checked_csr(X)
     if X is None or isinstance(X, str | dict | set):
         raise TypeError(f"X must be a table of numbers, not {type(X).__name__}.")
-    return real_array(X, "X")
+    return real_array(epochs_as_array(X), "X")
 
 
 def read_matrix(X: Any) -> Matrix:
@@ -188,6 +189,12 @@ def read_matrix(X: Any) -> Matrix:
     else:
         data, names = read_frame(X)
     if type(data) is np.ndarray:
+        if data.ndim > 2:
+            raise ValueError(
+                f"X must have rows and columns, but its shape is {data.shape}. For trials × features "
+                "× times, use ff.decode for a score at each time, take one time with X[:, :, t], or "
+                "join them all with X.reshape(len(X), -1)."
+            )
         if data.ndim != 2:
             raise ValueError(
                 f"X must have rows and columns, but its shape is {data.shape}. Reshape your data "

@@ -143,6 +143,22 @@ def add_tiles(
 
 
 @helper
+def set_product(C: Array, A: Array, B: Array, n_rows: int, depth: int) -> None:
+    """C[:n_rows] = A[:n_rows, :depth] @ B[:depth], where B and C are one tile wide."""
+    for i in range(0, n_rows, TILE_ROWS):
+        c0 = c1 = c2 = c3 = e0 = e1 = e2 = e3 = splat(0.0)
+        for k in range(depth):
+            left, right, u = load(B, k, 0), load(B, k, LANES), np.uintp(k)
+            a0, a1 = splat(A[np.uintp(i), u]), splat(A[np.uintp(i + 1), u])
+            a2, a3 = splat(A[np.uintp(i + 2), u]), splat(A[np.uintp(i + 3), u])
+            c0, c1, c2, c3 = c0 + a0 * left, c1 + a1 * left, c2 + a2 * left, c3 + a3 * left
+            e0, e1, e2, e3 = e0 + a0 * right, e1 + a1 * right, e2 + a2 * right, e3 + a3 * right
+        for row, c, e in ((i, c0, e0), (i + 1, c1, e1), (i + 2, c2, e2), (i + 3, c3, e3)):
+            store(C, row, 0, c)
+            store(C, row, LANES, e)
+
+
+@helper
 def add_products(S: Array, sign: float, Z: Array, count: int, d: int) -> None:
     """The upper triangle of S += sign * Z[:count, :d].T @ Z[:count, :d]."""
     transposed = any_layout(Z.T)

@@ -1,4 +1,4 @@
-"""A vector of float64 for kernels, with `+`, `-` and `*`.
+"""A vector of float64 for kernels, with `+`, `-`, `*` and `/`.
 
 LLVM's own vectoriser needs long loops. A row of 30 features is too short for it, and it
 cannot keep a tile of a matrix product in registers. Nor can it vectorise a call to the C library,
@@ -143,6 +143,16 @@ def total(_: Any, values: Any) -> Any:
 
 
 @intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    """The greater in each lane, or b where either is NaN."""
+
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *args), *args)
+
+    return _vector(a, b), generate
+
+
+@intrinsic
 def any_layout(_: Any, array: Any) -> Any:
     """The array with its layout forgotten, so that a callee is compiled once for all layouts."""
     general = array.copy(layout="A")
@@ -267,3 +277,4 @@ def _define(python_operator: Any, instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

@@ -26,6 +26,7 @@ class Workload(NamedTuple):
     threaded: bool = False  # Whether its chunks may run side by side, and gain by it.
     least_folds: int = 1  # In a chunk, where a round is cut up.
     overhead: float = 0.0  # Nanoseconds for the whole plan, which count only in the choice.
+    shares_rounds: bool = False  # Whether a view's rounds share work, and so belong in one chunk.
 
 
 class Fits(NamedTuple):

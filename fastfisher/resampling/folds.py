@@ -21,6 +21,7 @@ class Folds:
     tests, starts : fold f tests tests[starts[f] : starts[f + 1]]
     trains : each fold's training rows, or None if each trains on all other rows
     round_ends : the number of folds up to the end of each round, or None for one round
+    is_repeated : whether every round is known to have the first one's folds
     """
 
     n: int
@@ -28,6 +29,7 @@ class Folds:
     starts: Array
     trains: list[Array] | None = None
     round_ends: Array | None = None
+    is_repeated: bool = False
 
     @classmethod
     def of(cls, n: int, tests: list[Array], trains: list[Array] | None = None) -> "Folds":
@@ -49,7 +51,7 @@ class Folds:
         starts = np.append(firsts, count * len(self.tests))
         trains = None if self.trains is None else self.trains * count
         ends = len(self) * np.arange(1, count + 1)
-        return Folds(self.n, np.tile(self.tests, count), starts, trains, ends)
+        return Folds(self.n, np.tile(self.tests, count), starts, trains, ends, True)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -89,6 +91,19 @@ class Folds:
     def places(self, numbers: list[int]) -> Array:
         """Where those folds' rows are in `tests`."""
         return np.concatenate([np.arange(self.starts[f], self.starts[f + 1]) for f in numbers])
+
+    def mean_by_row(self, scores: Array) -> Array:
+        """From scores whose first axis is the test rows, each row's mean, or NaN if it has none."""
+        n_tests = np.bincount(self.tests, minlength=self.n).reshape(-1, *[1] * (scores.ndim - 1))
+        means = np.zeros((self.n, *scores.shape[1:]))
+        if self.tests_each_row_once:
+            means[self.tests] = scores
+            return means
+        with np.errstate(
+            over="ignore"
+        ):  # The score of an absent class is the lowest finite number.
+            np.add.at(means, self.tests, scores / n_tests[self.tests])
+        return np.where(n_tests == 0, np.nan, np.nan_to_num(means))
 
     def packed(self) -> PackedFolds:
         if self.trains is None:

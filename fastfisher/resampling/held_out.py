@@ -55,7 +55,7 @@ class HeldOut(NamedTuple):
         """From one fit's results on the test views end to end, the usual four axes."""
         return self.map(lambda field: field.reshape(1, 1, n_tested, -1, *field.shape[1:]))
 
-    def put(self, view: int, places: Array, other: "HeldOut") -> None:
+    def put(self, view: int, places: Array | slice, other: "HeldOut") -> None:
         """Replace those test rows of one view by the only view of `other`."""
         for field, values in zip(self, other, strict=True):
             if field is not None and values is not None:

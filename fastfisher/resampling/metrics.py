@@ -102,7 +102,7 @@ def span_scores(
     elif scoring.name == "neg_log_loss":
         found = _mean_log_probabilities(results, truth, weights, starts)
     elif scoring.name == "roc_auc":
-        scores = _ranking_scores(results)
+        scores = ranking_scores(results)
         found = _areas(
             scores.reshape(-1, m, scores.shape[-1]), truth, weights, starts, len(classes)
         )
@@ -124,6 +124,8 @@ def mean_by_round(scores: Array, rounds: Array | None = None) -> Array:
     """Along the last axis, the mean of each round's spans that have a score; NaN if none has."""
     firsts = [0] if rounds is None else rounds[:-1]
     is_scored = ~np.isnan(scores)
+    if rounds is not None and is_scored.all() and np.ptp(sizes := np.diff(rounds)) == 0:
+        return np.einsum("...rs->...r", scores.reshape(*scores.shape[:-1], -1, sizes[0])) / sizes[0]
     counts = np.add.reduceat(is_scored, firsts, axis=-1, dtype=np.intp)
     totals = np.add.reduceat(np.where(is_scored, scores, 0), firsts, axis=-1)
     return np.where(counts > 0, totals / np.maximum(counts, 1), np.nan)
@@ -137,17 +139,10 @@ def fold_scores(
     return np.concatenate([piece.value for piece in pieces])
 
 
-def round_scores(fitters: Sequence[FoldFitter], plan: Plan, scoring: Scoring) -> Array:
+def round_means(scoring: Scoring, plan: Plan, results: HeldOut) -> Array:
     """Each round's mean score, for one candidate: rounds × views × test views."""
-    scores = np.empty((plan.n_rounds, len(plan.views), plan.n_tested))
-
-    def reduce(part: Plan, results: HeldOut) -> Array:
-        by_span, spans = score(scoring, part, results)
-        return mean_by_round(by_span[:, 0], spans.rounds).transpose(2, 0, 1)
-
-    for views, rounds, means in run(fitters, scoring.prepare(plan), reduce):
-        scores[rounds, views] = means
-    return scores
+    by_span, spans = score(scoring, plan, results)
+    return mean_by_round(by_span[:, 0], spans.rounds).transpose(2, 0, 1)
 
 
 def require_score(score: Any) -> None:
@@ -167,11 +162,11 @@ def _mean_log_probabilities(results: HeldOut, truth: Array, weights: Array, star
         )
 
 
-def _ranking_scores(results: HeldOut) -> Array:
+def ranking_scores(results: HeldOut) -> Array:
     if results.scores is not None:
         return np.ascontiguousarray(results.scores)
     if results.probabilities is None:
-        raise ValueError('scoring="roc_auc" needs a model with decision_function or predict_proba.')
+        raise ValueError("This scoring needs a model with decision_function or predict_proba.")
     if results.probabilities.shape[-1] == 2:
         return np.ascontiguousarray(results.probabilities[..., 1:])
     return np.log(np.maximum(results.probabilities, 1e-300))

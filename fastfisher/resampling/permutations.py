@@ -1,6 +1,8 @@
 """Permuted labels that are as likely as the true ones under the null, each with its folds."""
 
 from collections.abc import Callable
+from copy import copy
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,14 @@ from ..kernels.jit import Array
 from ..kernels.resampling.folds import shuffle_within
 from .dataset import Dataset, label_of_each
 from .folds import Folds
-from .splitting import is_leave_one_out, is_numbered, is_splitter, numbered_folds, split_by
+from .splitting import (
+    is_from_scikit_learn,
+    is_leave_one_out,
+    is_numbered,
+    is_splitter,
+    numbered_folds,
+    split_by,
+)
 
 _FEWEST_LABELINGS = 20  # With fewer, p cannot reach 0.05.
 _BLIND_TO_LABELS = (
@@ -95,6 +104,8 @@ class Permutations:
         self, dataset: Dataset, cv: Any, folds: Folds, units: Array | None, seeds: Array
     ) -> None:
         self.count, self.is_thread_safe = len(seeds), True
+        if not is_splitter(cv) or is_from_scikit_learn(cv):  # Then X need not travel with us.
+            dataset = dataset._replace(X=np.empty((folds.n, 0)))
         self._dataset, self._cv, self._folds, self._seeds = dataset, cv, folds, seeds
         self._exchange = _exchange(dataset, units)
         if fault := self._exchange.fault():
@@ -109,6 +120,11 @@ class Permutations:
     def draw(self, start: int, stop: int) -> tuple[Array, Folds]:
         """Labelings start:stop (count × n), and a round of folds for each."""
         return self._draw(self._seeds[start:stop])
+
+    def part(self, start: int, stop: int) -> "Permutations":
+        part = copy(self)
+        part._seeds, part.count = self._seeds[start:stop], stop - start
+        return part
 
     def _choose_scheme(self) -> Callable[[Array], tuple[Array, Folds]]:
         cv, groups = self._cv, self._dataset.groups
@@ -175,7 +191,10 @@ class Permutations:
 
     def _on_splitter(self, seeds: Array) -> tuple[Array, Folds]:
         labels = self._exchange.draw(seeds)
-        rounds = [split_by(self._cv, self._dataset._replace(codes=codes)) for codes in labels]
+        rounds = [
+            split_by(_seeded(self._cv, seed), self._dataset._replace(codes=codes))
+            for codes, seed in zip(labels, seeds.tolist(), strict=True)
+        ]
         return labels, Folds.in_rounds(rounds)
 
     def _with_their_folds(self, seeds: Array) -> tuple[Array, Folds]:
@@ -189,6 +208,15 @@ class Permutations:
             trains = None if folds.trains is None else [moved[rows] for rows in folds.trains]
             rounds.append(Folds(folds.n, moved[folds.tests], folds.starts, trains))
         return labels, Folds.in_rounds(rounds)
+
+
+def _seeded(cv: Any, seed: int) -> Any:
+    """So that a labeling has the same folds wherever and however often it is drawn."""
+    if isinstance(getattr(cv, "random_state", 0), Integral) or not getattr(cv, "shuffle", True):
+        return cv
+    cv = copy(cv)
+    cv.random_state = seed % 2**32
+    return cv
 
 
 def _is_random_and_stratified(cv: Any) -> bool:

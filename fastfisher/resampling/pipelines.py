@@ -7,8 +7,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils import get_tags
 
+from ..inputs.arrays import comes_from
 from ..inputs.labels import classes_for
 from ..inputs.matrix import Matrix, read_matrix
 from ..kernels.jit import Array
@@ -39,7 +41,7 @@ def fitters_for(model: Any, classes: Array, is_weighted: bool = False) -> list[F
         or not is_classifier(model)
     ):
         raise TypeError(f"The model must be a scikit-learn classifier or pipeline, not {model!r}.")
-    *steps, last = _steps(model)
+    *steps, last = _acting(steps_of(model))
     is_custom = "fold_fitters" in vars(type(last))
     # Under metadata routing, only a pipeline itself knows which steps get the weights.
     is_opaque = bool(steps) and is_weighted and is_routed()
@@ -53,11 +55,34 @@ def fitters_for(model: Any, classes: Array, is_weighted: bool = False) -> list[F
     return [Clones([model])]
 
 
-def _steps(model: Any) -> list:
+def steps_of(model: Any) -> list:
     if type(model) is not Pipeline:
         return [model]
     steps = [step for _, step in model.steps if step is not None and not isinstance(step, str)]
-    return [inner for step in steps for inner in _steps(step)]
+    return [inner for step in steps for inner in steps_of(step)]
+
+
+def is_vectorizer(step: Any) -> bool:
+    return comes_from(step, "mne.decoding", "Vectorizer")
+
+
+def _acting(steps: list) -> list:
+    """Without the steps that leave a table as it is."""
+    acting: list = []
+    for step in steps:
+        is_table = all(type(earlier) is StandardScaler for earlier in acting)
+        is_identity = type(step) is FunctionTransformer and step.func is None
+        if not (is_identity or (is_table and is_vectorizer(step))):
+            acting.append(step)
+    return acting
+
+
+def table_for(model: Any, X: Any) -> WholeTable:
+    """X as one view, flattened now if that is the first thing that the model does."""
+    first = next(step for step in steps_of(model) if is_vectorizer(step) or _acting([step]))
+    if getattr(X, "ndim", 2) > 2 and is_vectorizer(first):
+        X = np.asarray(X).reshape(len(X), -1)
+    return WholeTable(X)
 
 
 class Prepared(FoldFitter):

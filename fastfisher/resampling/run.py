@@ -10,7 +10,7 @@ from ..kernels.jit import Array
 from ..parallel import run_all, run_in_waves, split, thread_count
 from .fitter import FitFolds, FoldFitter, UnsuitableDataError, Workload
 from .held_out import TEST_ROWS, VIEWS, Assembly, HeldOut
-from .plan import Plan
+from .plan import Outputs, Plan
 from .progress import Progress
 
 _CHUNK_NANOSECONDS = 2e7  # Short enough for Ctrl-C, long enough to hide Python's share.
@@ -37,10 +37,17 @@ def run(
     its fitters unfinished. The chunks do not depend on the number of threads.
     """
     with closing(Progress(None if nested else plan.n_fits)) as progress:
-        pieces = list(_Run(fitters, plan, reduce, progress).pieces())
+        found = list(pieces(fitters, plan, reduce, progress))
     for fitter in () if nested else fitters:
         fitter.finish()
-    return pieces
+    return found
+
+
+def pieces(
+    fitters: Sequence[FoldFitter], plan: Plan, reduce: Reduce, progress: Progress
+) -> Iterator[Piece]:
+    """`run` as one part of a longer job, which shows the progress and finishes the fitters."""
+    return _Run(fitters, plan, reduce, progress).pieces()
 
 
 def held_out(fitters: Sequence[FoldFitter], plan: Plan, nested: bool = False) -> HeldOut:
@@ -72,6 +79,8 @@ class _Run:
         n_classes = len(plan.classes)
         row_cells = self.fitter.n_candidates * plan.n_tested * n_classes
         fold_cells = row_cells * len(plan.folds.tests) / len(plan.folds)
+        if self.workload.shares_rounds and plan.outputs == Outputs.PREDICTIONS:
+            fold_cells /= 8  # It makes no scores, and a prediction is one byte.
         if plan.folds.trains is not None:
             fold_cells += plan.folds.n_train
         self.most_folds = max(
@@ -84,7 +93,8 @@ class _Run:
     def pieces(self) -> Iterator[Piece]:
         plan = self.plan
         n_folds = len(plan.folds) // len(plan.labels)
-        if self.workload.batched and n_folds <= self.most_folds and plan.n_fits > n_folds:
+        fits_a_chunk = n_folds <= self.most_folds or self.workload.shares_rounds
+        if self.workload.batched and fits_a_chunk and plan.n_fits > n_folds:
             yield from self._in_batches(n_folds)
             return
         for r in range(plan.n_rounds):
@@ -105,6 +115,9 @@ class _Run:
         most = self.most_folds // n_folds
         nanoseconds = n_folds * self.to_share
         round_spans = split(plan.n_rounds, max(most // n_views, min(most, 8)), nanoseconds)
+        if self.workload.shares_rounds:
+            most_rounds = max(min(most, 4 * _CHUNK_CELLS // plan.folds.n), 16)
+            round_spans = split(plan.n_rounds, most_rounds, nanoseconds / 50 * (n_views == 1))
         most_views = most // round_spans[0][1]
         if n_views > 1:
             most_views = min(most_views, _CHUNK_CELLS // (2 * plan.folds.n * plan.views.width))
@@ -166,7 +179,12 @@ class _Run:
 
     def _repair(self, plan: Plan, results: HeldOut, failed: Array) -> None:
         rounds = plan.folds.rounds
-        for v, r in np.argwhere(np.logical_or.reduceat(failed, rounds[:-1], axis=1)).tolist():
+        by_round = np.logical_or.reduceat(failed, rounds[:-1], axis=1)
+        for v in np.flatnonzero(by_round.sum(axis=1) > max(len(rounds) / 4, 4)).tolist():
+            again = held_out(self.spares, plan.in_views(slice(v, v + 1)), nested=True)
+            results.put(v, slice(None), again)  # All at once, since so many rounds failed.
+            by_round[v] = False
+        for v, r in np.argwhere(by_round).tolist():
             numbers = (rounds[r] + np.flatnonzero(failed[v, rounds[r] : rounds[r + 1]])).tolist()
             part = plan.in_views(slice(v, v + 1)).in_folds(numbers)
             results.put(v, plan.folds.places(numbers), held_out(self.spares, part, nested=True))

@@ -53,7 +53,11 @@ def restore_stats(state: dict[str, Any], version: int) -> ClassStats:
 def _solution_state(solution: Any) -> dict[str, Any]:
     """The choices made in fitting, so that a later change in how they are made alters nothing."""
     if isinstance(solution, RegressionSolution):
-        return {"targets": solution.targets, "rule": rule_state(solution.rule)}
+        return {
+            "targets": solution.targets,
+            "ridge": solution.ridge,
+            "rule": rule_state(solution.rule),
+        }
     names = ["costs", "unbiased", "pooling", "log_dets", "n_axes", "reduced", "chi_square"]
     state = {name: getattr(solution.settings, name) for name in names}
     is_linear = isinstance(solution, PooledSolution)
@@ -71,7 +75,8 @@ def _restore_solution(model: Any, state: dict[str, Any], stats: ClassStats) -> A
     solution: PooledSolution | RegressionSolution
     if isinstance(model, RegressionClassifier):
         model._require_two(stats.classes)
-        solution = RegressionSolution(stats, checked(state["targets"], 2), 0.0)
+        ridge = check_number("ridge", state.get("ridge", 0.0), 0, np.inf, "[)")
+        solution = RegressionSolution(stats, checked(state["targets"], 2), 0.0, ridge)
     else:
         priors = np.abs(checked(state["priors"], n_classes))
         settings = Settings(

@@ -14,6 +14,7 @@ from ..decision import deciding_rule
 from .batched import Batched
 from .leave_one_out import LeaveOneOut
 from .merged import Merged
+from .permuted import Permuted
 from .recipe import Recipe
 
 
@@ -24,7 +25,7 @@ def discriminant_fitters(recipe: Recipe, steps: list) -> list[FoldFitter]:
     n_candidates = len(recipe.shrinkages)
     if not steps:
         merged = Merged(recipe.form, partial(_predictors, recipe), n_candidates)
-        return [merged, Batched(recipe), LeaveOneOut(recipe)]
+        return [merged, Batched(recipe), LeaveOneOut(recipe), Permuted(recipe)]
     [selector, *others] = steps
     if (
         not others

@@ -69,11 +69,15 @@ def accuracies(
                     if totals[k] > 0:
                         score += hits[k] / totals[k]
                         count += 1
-            else:
+            elif len(weights):
                 for i in span:
-                    weight = weights[i] if len(weights) else 1.0
-                    score += weight * (truth[i] == predicted[i])
-                    count += weight
+                    score += weights[i] * (truth[i] == predicted[i])
+                    count += weights[i]
+            else:
+                n_right = np.int32(0)
+                for i in span:
+                    n_right += truth[i] == predicted[i]
+                score, count = n_right, len(span)
             result[b, s] = score / count
     return result
 
@@ -87,6 +91,42 @@ def confusion_matrix(truth: Array, predictions: Array, weights: Array, n_classes
             weights[i] if len(weights) else 1.0
         )
     return confusion
+
+
+@kernel
+def confusions(truth: Array, predictions: Array, starts: Array, out: Array) -> None:
+    """out[b, s] += the count of each truth × prediction, in span s of row b of `predictions`."""
+    for b in range(len(predictions)):
+        for s in range(len(starts) - 1):
+            for i in range(starts[s], starts[s + 1]):
+                out[b, s, truth[i], predictions[b, i]] += 1
+
+
+@kernel
+def pairwise_accuracies(truth: Array, scores: Array, starts: Array, out: Array) -> None:
+    """out[b, s, j, k]: how often a row of class j or k scores higher for its own of the two.
+
+    A tie goes to the earlier class. `scores` is as in `areas_by_counting`.
+    """
+    n_classes = out.shape[2]
+    wins, counts = np.empty((n_classes, n_classes)), np.empty(n_classes)
+    for b in range(len(scores)):
+        for s in range(len(starts) - 1):
+            wins.fill(0.0)
+            counts.fill(0.0)
+            for i in range(starts[s], starts[s + 1]):
+                j, row = np.intp(truth[i]), scores[b, i]
+                counts[j] += 1
+                if len(row) == 1:
+                    wins[j, 1 - j] += (row[0] > 0) == (j == 1)
+                    continue
+                own, target = row[j], wins[j]
+                for k in range(n_classes):
+                    target[k] += (own > row[k]) | ((own == row[k]) & (j < k))
+            for j in range(n_classes):
+                for k in range(n_classes):
+                    out[b, s, j, k] = (wins[j, k] + wins[k, j]) / (counts[j] + counts[k])
+                out[b, s, j, j] = np.nan
 
 
 @kernel

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...inputs.training import TrainingData
+from ...kernels.linear.gram import LOGISTIC
 from ...kernels.logistic.folds import Options, logistic_loop
 from ...resampling.fitter import FitFolds, FoldFitter, RulePredictor, Workload
 from ...resampling.plan import Plan
 from ..cautions import NEGLIGIBLE
 from ..folds import COMPILING, AlongPath, in_batched_loop, is_own_scaling, packed_class_weights
+from ..gram import gram_fitters
 from ..settings import Settings
 from .fit import (
     accepted_gap,
@@ -28,7 +30,9 @@ def logistic_fitters(settings: Settings, C: float | None, steps: list) -> list[F
         if not is_own_scaling(steps, settings.fit_intercept):
             return []
         settings = settings._replace(standardize=True)
-    return [ColdStarts(settings, [C]), Batched(settings, [C])]
+    plain = ColdStarts(settings._replace(standardize=False), [C])
+    on_gram = [] if C == np.inf else gram_fitters(LOGISTIC, settings, C, plain)
+    return [ColdStarts(settings, [C]), Batched(settings, [C]), *on_gram]
 
 
 def logistic_searchers(settings: Settings, Cs: list) -> list[FoldFitter]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...inputs.training import TrainingData
+from ...kernels.linear.gram import HINGE, SQUARED_HINGE
 from ...resampling.fitter import (
     FitFolds,
     Fits,
@@ -15,6 +16,7 @@ from ...resampling.fitter import (
 )
 from ...resampling.plan import Plan
 from ..folds import AlongPath, is_own_scaling, training_fold
+from ..gram import gram_fitters
 from .batched_folds import Batched
 from .cautions import find_cautions
 from .fit import Fit, Start, fit_svm
@@ -29,7 +31,19 @@ def svm_fitters(settings: Settings, C: float | None, steps: list) -> list[FoldFi
         if not is_own_scaling(steps, settings.fit_intercept):
             return []
         settings = settings._replace(standardize=True)
-    return [ColdStarts(settings, [C]), LeaveOneOut(settings, [C]), Batched(settings, C)]
+    return [
+        ColdStarts(settings, [C]),
+        LeaveOneOut(settings, [C]),
+        Batched(settings, C),
+        *_on_gram(settings, C),
+    ]
+
+
+def _on_gram(settings: Settings, C: float | None) -> list[FoldFitter]:
+    if settings.solver == "cd":
+        return []
+    plain = ColdStarts(settings._replace(standardize=False), [C])
+    return gram_fitters(SQUARED_HINGE if settings.squared else HINGE, settings, C, plain)
 
 
 def svm_searchers(settings: Settings, Cs: list) -> list[FoldFitter]:

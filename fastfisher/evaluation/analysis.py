@@ -1,0 +1,179 @@
+"""A model, its folds and its places, and the cutting of that work into plans."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils import get_tags
+
+from ..inputs.parameters import check_choice, check_flag
+from ..kernels.jit import Array
+from ..parallel import split
+from ..resampling.clones import Clones
+from ..resampling.dataset import Dataset
+from ..resampling.fitter import FoldFitter
+from ..resampling.folds import Folds
+from ..resampling.held_out import HeldOut
+from ..resampling.metrics import Scoring
+from ..resampling.permutations import Permutations
+from ..resampling.pipelines import Prepared, fitters_for, steps_of, table_for
+from ..resampling.plan import Plan
+from ..resampling.progress import Progress
+from ..resampling.run import pieces
+from ..resampling.views import WholeTable
+from .places import Places, read_places
+from .spreading import cluster_parts, on_cluster
+
+_PART_CELLS = 2**22  # Of the results of one part.
+
+# From a plan and its results to an array of anything × views × test views × anything. The first axis
+# is the rounds, if there are permutations.
+Reduce = Callable[[Plan, HeldOut], Array]
+
+
+class Part(NamedTuple):
+    places: tuple[int, int]
+    rounds: tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """All but X, which travels apart. Without `places`, the model gets X as it is."""
+
+    fitters: list[FoldFitter]
+    plan: Plan  # With no views.
+    places: Places | None
+    generalize: bool
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        shape = () if self.places is None else self.places.shape
+        return shape + shape[-1:] * self.generalize
+
+    def permuted(self, permutations: Permutations) -> "Analysis":
+        return replace(self, plan=self.plan._replace(permutations=permutations))
+
+    def run(self, X: Any, reduce: Reduce, cells: int = 1) -> Array:
+        """Shape (rounds, or else whatever `reduce` has first) + `shape` + whatever it has last.
+        `cells` is the size of what it makes of one place in one round."""
+        n_places, n_rounds = len(self.places or [0]), self.plan.n_rounds
+        n_parts, n_folds = cluster_parts(), len(self.plan.folds)
+        parts = list(self._parts(n_parts, cells))
+        result: Any = None
+        with closing(Progress(n_places * n_rounds * n_folds)) as progress:
+            if n_parts:
+                work = partial(_on_cluster, self, reduce)
+                values = on_cluster(work, getattr(X, "X", X), parts)
+            else:
+                values = (self._do(X, part, reduce, progress) for part in parts)
+            for (places, rounds), value in zip(parts, values, strict=True):
+                if result is None:
+                    height = len(value) if self.plan.permutations is None else n_rounds
+                    result = np.empty((height, n_places, *value.shape[2:]), value.dtype)
+                result[rounds[0] : rounds[0] + len(value), slice(*places)] = value
+                if n_parts:
+                    progress.advance(value.shape[1] * (rounds[1] - rounds[0]) * n_folds)
+        return result.reshape(len(result), *self.shape, *result.shape[3:])
+
+    def finish(self) -> None:
+        for fitter in self.fitters:
+            fitter.finish()
+
+    def _parts(self, least: int, cells: int) -> Iterator[Part]:
+        """Cut by place as far as that goes, since a place's rounds may share work."""
+        places, n_rounds = self.places, self.plan.n_rounds
+        if places is None:
+            blocks = [(0, 1)]
+        elif self.generalize:
+            n_times = places.shape[-1]
+            blocks = [(start, start + n_times) for start in range(0, len(places), n_times)]
+            cells *= n_times
+        else:
+            most = min(
+                _PART_CELLS // (cells * min(n_rounds, 2000)), -(-len(places) // max(least, 1))
+            )
+            blocks = list(places.blocks(most))
+        most = min(
+            _PART_CELLS // (cells * blocks[0][1]), -(-n_rounds * len(blocks) // max(least, 1))
+        )
+        return map(Part._make, product(blocks, split(n_rounds, max(most, 1), 0)))
+
+    def _do(self, X: Any, part: Part, reduce: Reduce, progress: Progress) -> Array:
+        views = X if self.places is None else self.places.views(X, *part.places)
+        plan = self.plan._replace(views=views, test_views=views if self.generalize else None)
+        if plan.permutations is not None:
+            plan = plan._replace(permutations=plan.permutations.part(*part.rounds))
+        result: Any = None
+        for own_views, rounds, value in pieces(self.fitters, plan, reduce, progress):
+            if result is None:
+                height = len(value) if plan.permutations is None else plan.n_rounds
+                result = np.empty((height, len(views), *value.shape[2:]), value.dtype)
+            result[rounds.start : rounds.start + len(value), own_views] = value
+        return result
+
+
+def _on_cluster(analysis: Analysis, reduce: Reduce, X: Any, part: Part) -> Array:
+    value = analysis._do(
+        WholeTable(X) if analysis.places is None else X, part, reduce, Progress(None)
+    )
+    analysis.finish()
+    return value
+
+
+def takes_epochs(model: Any) -> bool:
+    """Whether its first step is tagged as taking three axes, as MNE's CSP and Xdawn are."""
+    first = steps_of(model)[0]
+    return hasattr(first, "__sklearn_tags__") and bool(get_tags(first).input_tags.three_d_array)
+
+
+def _as_epochs(X: Array, window: int) -> Array:
+    return X.reshape(len(X), -1, window)
+
+
+def plan_analysis(
+    model: Any,
+    dataset: Dataset,
+    folds: Folds,
+    scoring: Scoring,
+    neighbors: Any,
+    generalize: bool,
+    window: int | str,
+) -> tuple[Analysis, Any]:
+    """The analysis, and the X to run it on."""
+    fitters, generalize = fitters_for(model, dataset.classes), check_flag("generalize", generalize)
+    plan = scoring.prepare(Plan.of(dataset, folds, WholeTable(None)))
+    if type(steps_of(model)[-1]) is LinearDiscriminantAnalysis:
+        warnings.warn(
+            "scikit-learn's LinearDiscriminantAnalysis is refitted for every fold and place, which "
+            "is no faster here than anywhere. ff.LDA runs in a compiled loop.",
+            stacklevel=4,
+        )
+    if isinstance(window, str):
+        check_choice("window", window, ("all",), "a whole number")
+        if neighbors is not None or generalize:
+            raise ValueError(
+                'window="all" gives one score, so it takes no neighbors or generalize.'
+            )
+        return Analysis(fitters, plan, None, False), table_for(model, dataset.X)
+
+    X, places = read_places(dataset.X, neighbors, window, isinstance(fitters[0], Clones | Prepared))
+    if generalize and not places.samples:
+        raise ValueError("generalize needs an axis of times, but X is only trials × features.")
+    if takes_epochs(model) and places.window > 1:
+        reshaping = FunctionTransformer(_as_epochs, kw_args={"window": places.window})
+        fitters = fitters_for(make_pipeline(reshaping, model), dataset.classes)
+    elif takes_epochs(model) and places.samples:
+        warnings.warn(
+            f"{type(steps_of(model)[0]).__name__} is made for stretches of time, but gets single "
+            "samples. Pass a window, or use evaluate for whole epochs.",
+            stacklevel=4,
+        )
+    return Analysis(fitters, plan, places, generalize), X

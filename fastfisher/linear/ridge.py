@@ -1,0 +1,105 @@
+"""The fold fitters of ridge regression on class codes."""
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import LinAlgError, cho_factor, cho_solve
+from sklearn.preprocessing import StandardScaler
+
+from ..kernels.jit import Array
+from ..kernels.linear.gram import SQUARES
+from ..kernels.linear.ridge import Options, ridge_loop
+from ..resampling.fitter import FitFolds, Fits, FoldFitter, UnsuitableDataError, Workload
+from ..resampling.pipelines import Prepared
+from ..resampling.plan import Plan
+from .folds import COMPILING, in_batched_loop, is_own_scaling
+from .gram import MOST_ROWS, Grams, OnGram
+
+_MOST_CELLS = 2**22  # In the copy of one view.
+_LEAST_PIVOT = 1e-3  # Of the longest row.
+
+
+def ridge_fitters(
+    ridge: float, steps: list, gain: float, offset: float, general: list[FoldFitter]
+) -> list[FoldFitter]:
+    """The score is gain·f + offset, for the fit f to −1 and 1. `general` fit any bare table.
+    They stand in for one scaler."""
+    if steps and not is_own_scaling(steps, fit_intercept=True):
+        return []
+    shared = SQUARES, Grams(1 / ridge, may_warn=False), None, gain, offset
+    bare = [*general, OnGram(*shared), Hat(*shared)]
+    batched = Batched(ridge, bool(steps), gain, offset)
+    if not steps:
+        return [*bare, batched]
+    return [Prepared([StandardScaler()], [*bare, Batched(ridge, False, gain, offset)]), batched]
+
+
+class Batched(FoldFitter):
+    """Many small fits, in the compiled loop."""
+
+    def __init__(self, ridge: float, standardize: bool, gain: float, offset: float) -> None:
+        self.options = Options(1 / ridge, True, standardize, np.ones(2), 0.0)
+        self.gain, self.offset = gain, offset
+
+    def workload(self, plan: Plan) -> Workload | None:
+        n, d = plan.folds.n_train, plan.views.width
+        nanoseconds = 2000 + n * d * (2 + d / 30) + d**3 / 50
+        if nanoseconds > 2e7 or plan.folds.n * d > _MOST_CELLS:
+            return None
+        return Workload(nanoseconds, batched=True, threaded=True, overhead=COMPILING / 10)
+
+    def start(self, plan: Plan) -> FitFolds:
+        def loop(*arguments: Any) -> Array:
+            failed, planes = ridge_loop(*arguments), arguments[-1]
+            planes.gain.fill(self.gain)
+            planes.offset[:] = self.gain * planes.offset + self.offset
+            return failed
+
+        return in_batched_loop(loop, self.options, plan)
+
+
+class Hat(OnGram):
+    """On folds that stay, the test rows' scores are one matrix times the training rows' codes."""
+
+    def workload(self, plan: Plan) -> Workload | None:
+        folds, n, d = plan.folds, plan.folds.n, plan.views.width
+        keeps_folds = folds.is_repeated or (
+            plan.permutations is not None and plan.permutations.keeps_folds
+        )
+        if not keeps_folds or n > MOST_ROWS or len(plan.weights) or plan.test_views is not None:
+            return None
+        n_folds = int(folds.rounds[1])
+        setting_up = 2e5 + n * n * (5 + n / 30) + n * d * (1 + n / 60) / n_folds
+        each = len(folds.tests) / len(folds) * (10 + n / 10)
+        return Workload(
+            each + setting_up / min(plan.n_rounds, 1000), batched=True, shares_rounds=True
+        )
+
+    def _hat(self, gram: Array, train: Array, test: Array) -> Array:
+        """Shape (train, test)."""
+        longest = gram.diagonal().max()
+        lifted = gram[np.ix_(train, train)] + longest / len(train) + np.eye(len(train)) / self.C
+        try:
+            factor = cho_factor(lifted, check_finite=False)
+        except LinAlgError:
+            raise UnsuitableDataError from None
+        if factor[0].diagonal().min() < _LEAST_PIVOT * np.sqrt(longest):
+            raise UnsuitableDataError
+        solved = cho_solve(factor, np.c_[np.ones(len(train)), gram[np.ix_(train, test)]])
+        ones, hat = solved[:, :1], solved[:, 1:]
+        return hat + ones * (1 - hat.sum(axis=0)) / ones.sum()  # The intercept is free.
+
+    def start(self, plan: Plan) -> FitFolds:
+        folds, (n_rounds, n) = plan.folds, plan.labels.shape
+        first, signs = folds.part(0, int(folds.rounds[1])), 2.0 * plan.labels - 1
+        values = np.empty((len(plan.views), n_rounds, len(first.tests)))
+        for gram, own in zip(self.grams.of(plan), values, strict=True):
+            hat = np.zeros((n, len(first.tests)))
+            for f in range(len(first)):
+                train, tests = first.train(f), slice(*first.starts[f : f + 2])
+                np.add.at(hat[:, tests], train, self._hat(gram, train, first.test(f)))
+            np.matmul(signs, hat, out=own)
+        results = self.results(values.reshape(len(values), -1), plan)
+        return lambda start, stop: Fits(
+            results.at(np.s_[:, :, :, folds.starts[start] : folds.starts[stop]])
+        )
