@@ -17,6 +17,7 @@ SUITES = [
     "logistic",
     "paths",
     "evaluation",
+    "decoding",
     "inference",
     "selection",
     "selectors",

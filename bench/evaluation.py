@@ -12,7 +12,6 @@ from sklearn.model_selection import (
     LeaveOneOut,
     StratifiedKFold,
     cross_val_predict,
-    cross_val_score,
     permutation_test_score,
 )
 from sklearn.pipeline import make_pipeline
@@ -29,14 +28,12 @@ SHRUNK = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
 
 
 def by_jobs(bench, name, call):
-    """The peer on one process and on several, whose workers are started before the clock is."""
+    """The peer on one process and on several, whose workers `measure` starts before the clock."""
 
     def on(n_jobs):
         with parallel_config("loky", inner_max_num_threads=1):
             return call(n_jobs=n_jobs)
 
-    with parallel_config("loky", inner_max_num_threads=1):
-        cross_val_score(LSQR, *blobs(100, 2), n_jobs=bench.threads)
     return {f"{name}, n_jobs={n}": partial(on, n) for n in sorted({1, bench.threads})}
 
 

@@ -157,7 +157,7 @@ def cell(bench, name, make, case):
     if not bench.wants(name) or not (calls := make(case)):
         return ""
     ours, peer, agree = calls
-    mine, theirs = measure(ours, warm=True, budget=0.05), measure(peer, budget=0.05)
+    mine, theirs = measure(ours, budget=0.05), measure(peer, budget=0.05)
     assert agree(mine.answer, theirs.answer), f"{name}: the answers differ"
     ratio = theirs.seconds / mine.seconds
     return f"**{ratio:.2g}**" if ratio < 2 else figure(float(f"{ratio:.2g}"))

@@ -167,7 +167,7 @@ def race(bench, name, load, loss, n_folds=0):
     if not bench.wants(name):
         return []
     problem = Problem(*load(), loss, bench.threads, n_folds)
-    seconds, path = measure(problem.ours, warm=True)
+    seconds, path = measure(problem.ours)
     bounds = path.objectives * (1 - path.duality_gaps)
     ratios, cells = [], []
     for peer, call in ({} if bench.no_peers else problem.peers()).items():

@@ -18,10 +18,10 @@ class Timing(NamedTuple):
     answer: Any
 
 
-def measure(call, warm=False, budget=BUDGET):
-    """The median time. A first call of over two seconds stands alone, unless it may compile."""
-    if warm:
-        call()
+def measure(call, budget=BUDGET):
+    """The median time, after a first call that compiles, imports and starts any workers. A call of
+    over two seconds is timed once."""
+    call()
     gc.collect()
     time.sleep(PAUSE)
     start = time.perf_counter()
@@ -97,7 +97,7 @@ class Bench:
             return {}
         if not self.started:
             self.header("work", "fastfisher", "extra memory", "others: time, and its ratio to ours")
-        mine = measure(ours, warm=True, budget=budget)
+        mine = measure(ours, budget=budget)
         memory, ratios, cells = peak_memory(ours), {}, []
         for peer, call in ({} if self.no_peers else peers | (yardsticks or {})).items():
             theirs = measure(call, budget=budget)

@@ -129,7 +129,7 @@ def growth(bench):
         "`evaluate`, LDA": partial(ff.evaluate, ff.LDA()),
     }.items():
         if bench.wants(f"growth: {name}"):
-            times = [measure(partial(call, *data), warm=True).seconds for data in (small, large)]
+            times = [measure(partial(call, *data)).seconds for data in (small, large)]
             sizes = [peak_memory(partial(call, *data)) for data in (small, large)]
             bench.row(name, f"{times[1] / times[0]:.1f}×", f"{sizes[1] / sizes[0]:.1f}×")
 

@@ -26,9 +26,7 @@ def run(bench):
             SequentialFeatureSelector(LSQR, n_features_to_select=5, n_jobs=n)
             for n in (1, bench.threads)
         ]
-        return min(
-            (measure(partial(s.fit, X, y), warm=True) for s in selectors), key=lambda t: t.seconds
-        )
+        return min((measure(partial(s.fit, X, y)) for s in selectors), key=lambda t: t.seconds)
 
     bench.header("work", "fastfisher", "the greedy run's time over ours")
     for name, selector, make in [
@@ -47,7 +45,7 @@ def run(bench):
         ),
     ]:
         if bench.wants(name):
-            ours = measure(partial(selector.fit, *make()), warm=True)
+            ours = measure(partial(selector.fit, *make()))
             assert getattr(ours.answer, "proven_", True)
             bench.row(
                 name,

@@ -99,7 +99,7 @@ def times(bench):
         ("Fisher path, covtype", "covtype_100k", partial(ff.sparse_path, loss="fisher")),
     ]:
         if bench.wants(name):
-            timing = measure(partial(call, *bench.data.two_classes(data)), warm=True)
+            timing = measure(partial(call, *bench.data.two_classes(data)))
             bench.row(name, duration(timing.seconds))
 
 

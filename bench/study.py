@@ -100,7 +100,7 @@ def run(bench):
             large_file(bench, Path(folder))
     if bench.wants("WDBC"):
         data = ff.datasets.load_wdbc()
-        seconds, _ = measure(lambda: ff.study(data.X, data.y, data.X_new), warm=True, budget=2)
+        seconds, _ = measure(lambda: ff.study(data.X, data.y, data.X_new), budget=2)
         bench.row("`ff.study` on WDBC", duration(seconds), "")
         flags(bench)
     bench.header("table", "true error", "luckiest", "`expected_error`", "covered", "`beats_chance`")

@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 import fastfisher as ff
 from fastfisher.discriminant.folds.permuted import Permuted
+from fastfisher.discriminant.folds.wide_permuted import WidePermuted
 from fastfisher.linear import gram, ridge
 from fastfisher.resampling import run
 from fastfisher.resampling.dataset import read_dataset
@@ -71,6 +72,26 @@ def test_many_labelings_of_lda(outputs, model, seed, counts, d, shape, cv, count
     count = min(count, 3) if cv == "loo" else count
     alone = lambda dataset: only(Permuted, model, dataset)  # noqa: E731
     assert_permutations_equal_refits(alone, model, SHAPES[shape](X), y, cv, count, outputs)
+
+
+@given(
+    model=st.sampled_from([model for model in LDAS if model.shrinkage is not None]),
+    seed=seeds,
+    d=st.sampled_from([100, 129, 3000]),
+    shape=st.sampled_from(list(SHAPES)),
+)
+def test_many_labelings_of_wide_lda(model, seed, d, shape):
+    (X, y), cv = blobs(seed, [18, 12], d), KFold(3, shuffle=True, random_state=0)
+    alone = lambda dataset: only(WidePermuted, model, dataset)  # noqa: E731
+    assert_permutations_equal_refits(alone, model, SHAPES[shape](X), y, cv, 4, Outputs.SCORES)
+
+
+def test_a_very_wide_table_takes_that_route(monkeypatch):
+    (X, y), taken, fit = blobs(0, [40, 40], 30_000), [], WidePermuted._fit
+    monkeypatch.setattr(WidePermuted, "_fit", lambda *given: taken.append(fit(*given)))
+    test = ff.permutation_test(ff.LDA(), X, y, KFold(2, shuffle=True), n_permutations=150)
+    assert len(taken) == 2
+    assert test.null_scores.mean() == pytest.approx(0.5, abs=0.03)
 
 
 def test_rough_solutions_never_change_an_answer():

@@ -97,7 +97,8 @@ class Hat(OnGram):
             hat = np.zeros((n, len(first.tests)))
             for f in range(len(first)):
                 train, tests = first.train(f), slice(*first.starts[f : f + 2])
-                np.add.at(hat[:, tests], train, self._hat(gram, train, first.test(f)))
+                copies = np.bincount(train)[train, None]  # A user's fold may repeat a row.
+                hat[train, tests] = copies * self._hat(gram, train, first.test(f))
             np.matmul(signs, hat, out=own)
         results = self.results(values.reshape(len(values), -1), plan)
         return lambda start, stop: Fits(

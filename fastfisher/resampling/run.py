@@ -114,9 +114,10 @@ class _Run:
         plan, n_views = self.plan, len(self.plan.views)
         most = self.most_folds // n_folds
         nanoseconds = n_folds * self.to_share
-        round_spans = split(plan.n_rounds, max(most // n_views, min(most, 8)), nanoseconds)
-        if self.workload.shares_rounds:
-            most_rounds = max(min(most, 4 * _CHUNK_CELLS // plan.folds.n), 16)
+        if not self.workload.shares_rounds:
+            round_spans = split(plan.n_rounds, max(most // n_views, min(most, 8)), nanoseconds)
+        else:
+            most_rounds = max(min(most, 4 * _CHUNK_CELLS // plan.folds.n), 128)
             round_spans = split(plan.n_rounds, most_rounds, nanoseconds / 50 * (n_views == 1))
         most_views = most // round_spans[0][1]
         if n_views > 1:

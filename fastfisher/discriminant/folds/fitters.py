@@ -16,6 +16,7 @@ from .leave_one_out import LeaveOneOut
 from .merged import Merged
 from .permuted import Permuted
 from .recipe import Recipe
+from .wide_permuted import WidePermuted
 
 
 def discriminant_fitters(recipe: Recipe, steps: list) -> list[FoldFitter]:
@@ -25,7 +26,13 @@ def discriminant_fitters(recipe: Recipe, steps: list) -> list[FoldFitter]:
     n_candidates = len(recipe.shrinkages)
     if not steps:
         merged = Merged(recipe.form, partial(_predictors, recipe), n_candidates)
-        return [merged, Batched(recipe), LeaveOneOut(recipe), Permuted(recipe)]
+        return [
+            merged,
+            Batched(recipe),
+            LeaveOneOut(recipe),
+            Permuted(recipe),
+            WidePermuted(recipe),
+        ]
     [selector, *others] = steps
     if (
         not others

@@ -35,11 +35,12 @@ class Permuted(FoldFitter):
             and recipe.follows_likelihoods(2, d)
             and (is_even or not recipe.needs_temperature(plan.outputs))
             and plan.folds.n - np.diff(plan.folds.starts).max() > 3
-            and d <= min(_MOST_COLUMNS, _MOST_CELLS / plan.folds.n)
         )
 
     def workload(self, plan: Plan) -> Workload | None:
-        if not self._suits(plan):
+        if not self._suits(plan) or plan.views.width > min(
+            _MOST_COLUMNS, _MOST_CELLS / plan.folds.n
+        ):
             return None
         n, d, [setting] = plan.folds.n_train, plan.views.width, self.recipe.shrinkages
         size = pooled_size(float(n), n, 2, True, True)
@@ -66,9 +67,16 @@ class Permuted(FoldFitter):
         # A fold that lacks a class fails in the kernel, whatever its priors.
         offsets = self.recipe.gain_and_offset(np.maximum(counts, 1), None, None, 1.0)[1][..., 0]
         tiles = labels.reshape(-1, WIDTH, n).transpose(0, 2, 1)
-        arrays = map(np.ascontiguousarray, (tests, starts, tiles, seconds, offsets))
-        self._latest = latest = plan.labels, Labelings(*arrays, n_rounds)  # type: ignore[call-arg, arg-type]
+        tiles, seconds, offsets = map(np.ascontiguousarray, (tiles, seconds, offsets))
+        self._latest = latest = (
+            plan.labels,
+            Labelings(tests, starts, tiles, seconds, offsets, n_rounds),
+        )
         return latest[1]
+
+    def _fit(self, plan: Plan, labelings: Labelings, out: Answers) -> None:
+        setting, unbiased = float(self.recipe.shrinkages[0]), self.recipe.settings.unbiased
+        fit_labelings(plan.views.packed, labelings, setting, unbiased, out)
 
     def start(self, plan: Plan) -> FitFolds:
         recipe, n_views, n_tests = self.recipe, len(plan.views), len(plan.folds.tests)
@@ -77,8 +85,7 @@ class Permuted(FoldFitter):
             np.zeros((n_views, n_tests * (plan.outputs >= Outputs.SCORES))),
             np.ones((n_views, len(plan.folds)), bool),
         )
-        setting, unbiased = float(recipe.shrinkages[0]), recipe.settings.unbiased
-        fit_labelings(plan.views.packed, self._labelings(plan), setting, unbiased, out)
+        self._fit(plan, self._labelings(plan), out)
         results = HeldOut(out.predictions[:, None, None])
         if plan.outputs >= Outputs.SCORES:
             scores = np.nan_to_num(out.scores, copy=False)[:, None, None, :, None]

@@ -19,10 +19,10 @@ from .policy import Size, choose_shrinkage, pooled_size, shrinkage_share
 
 WIDTH = TILE_COLUMNS  # Labelings to a tile.
 _ROUGH, _EXACT = 3e-5, 1e-13  # Relative errors. The first will do where no answer can turn on it.
-_LEAST_EIGENVALUE = 1e-5
-_MOST_SQUARE = 0.9  # Of any q. Beyond it a column nearly separates the classes.
+LEAST_EIGENVALUE = 1e-5
+MOST_SQUARE = 0.9  # Of any q. Beyond it a column nearly separates the classes.
 _MOST_LEVERAGE = 1e8  # Of a test row, whose sums would swamp those of the training rows.
-_SPREAD = 1e-7  # Of a column's mean. One with less may count as constant within the classes.
+LEAST_SPREAD = 1e-7  # Of a column's mean. One with less may count as constant within the classes.
 
 # The rows of `Work.lanes`, which have a number for each labeling of the tile.
 _ROOT, _MIDPOINT, _SHRINKAGE, _LARGEST, _ALONG, _REST, _NEARNESS = range(7)
@@ -102,7 +102,8 @@ def _training(
         scales[j] = 1 / np.sqrt(R[j, j]) if R[j, j] != 0 else 0.0
         n_varying += R[j, j] != 0
         ok &= (
-            R[j, j] == 0 or max(1e-280, n * (_SPREAD * (mean[j] + shift[j])) ** 2) < R[j, j] < 1e280
+            R[j, j] == 0
+            or max(1e-280, n * (LEAST_SPREAD * (mean[j] + shift[j])) ** 2) < R[j, j] < 1e280
         )
     squared, plain = new_block(d, d), np.empty((d, d))
     for j in range(d):
@@ -128,8 +129,8 @@ def _training(
                 vectors[j, k] = transposed[k, j] = columns[j, k]
     elif ok:
         ok = (
-            cholesky(R, d, _LEAST_EIGENVALUE, None) == 0
-            and inverse_size(R, d) < 1 / _LEAST_EIGENVALUE
+            cholesky(R, d, LEAST_EIGENVALUE, None) == 0
+            and inverse_size(R, d) < 1 / LEAST_EIGENVALUE
         )
         for j in range(d):
             vectors[j, j] = 1.0
@@ -202,7 +203,7 @@ def _iterate(training: Training, work: Work, tolerance: float) -> float:
     q, x, before, u, v, lanes = work.q, work.x, work.before, work.u, work.v, work.lanes
     d, largest = len(training.shift), 1e-3
     for w in range(WIDTH):
-        largest = max(largest, min(lanes[_LARGEST, w], _MOST_SQUARE))
+        largest = max(largest, min(lanes[_LARGEST, w], MOST_SQUARE))
     radius, relax = largest / (2 - largest), splat(2 / (2 - largest))
     error, omega, polynomial, earlier, is_first = 1.0, 1.0, 1.0, 1 / radius, True
     while error > tolerance:
@@ -318,8 +319,8 @@ def _fit_fold(
                 break
         for w in range(min(WIDTH, labelings.n_rounds - first)):
             g, at = lanes[_SHRINKAGE, w], np.uintp((first + w) * n + start)
-            is_sound = lanes[_LARGEST, w] < _MOST_SQUARE and lanes[_REST, w] > _LEAST_EIGENVALUE
-            is_sound &= g + (1 - g) * training.values[0] > _LEAST_EIGENVALUE
+            is_sound = lanes[_LARGEST, w] < MOST_SQUARE and lanes[_REST, w] > LEAST_EIGENVALUE
+            is_sound &= g + (1 - g) * training.values[0] > LEAST_EIGENVALUE
             out.failed[view, (first + w) * n_folds + f] = not is_sound
             for i in range(np.uintp(n_test)):
                 out.predictions[view, at + i] = work.scores[i, w] > 0
