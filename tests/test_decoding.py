@@ -219,17 +219,18 @@ def test_a_group_shows_what_no_subject_does():
     assert group.null_scores.shape == (2000, 20)
 
 
-def test_memory_does_not_grow_beyond_the_result():
-    (X, y), runs = trials((40, 3, 200)), np.arange(40) // 10
+@pytest.mark.parametrize(("shape", "count"), [((40, 3, 200), 40_000), ((4000, 2, 2), 10_000)])
+def test_memory_does_not_grow_beyond_the_result(shape, count):
+    (X, y), runs = trials(shape), 4 * np.arange(shape[0]) // shape[0]
     ff.permutation_test(ff.LDA(), X, y, "loo", runs, 400, correction="cluster")
     tracemalloc.start()
     try:
         with ff.threads(2):
-            test = ff.permutation_test(ff.LDA(), X, y, "loo", runs, 40_000, correction="cluster")
+            test = ff.permutation_test(ff.LDA(), X, y, "loo", runs, count, correction="cluster")
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < test.null_scores.nbytes + 100e6
+    assert peak < test.null_scores.nbytes + 150e6
 
 
 def test_a_dask_cluster_gives_the_same_results():

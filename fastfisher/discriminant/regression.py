@@ -145,7 +145,7 @@ def _ridge_direction(stats: ClassStats, ridge: float) -> Array:
         scales = 1 / np.sqrt(total.diagonal() + ridge)
         system = total.matrix() * scales * scales[:, None] + np.diag(ridge * scales**2)
         return _solve_positive(system, gap[0] * scales)[None] * scales
-    # T = RᵀR, where R's last row is a multiple of the gap, so the direction is a mixture of R's rows.
+    # T = RᵀR, where R's last row is a multiple of the gap. So the direction mixes R's rows.
     root = np.sqrt(stats.counts.prod() / stats.counts.sum())
     rows = Factor(np.vstack([stats.within.values, root * gap]))
     last = np.zeros(len(rows.values))

@@ -34,8 +34,8 @@ from .spreading import cluster_parts, on_cluster
 
 _PART_CELLS = 2**22  # Of the results of one part.
 
-# From a plan and its results to an array of anything × views × test views × anything. The first axis
-# is the rounds, if there are permutations.
+# From a plan and its results to an array of anything × views × test views × anything. The first
+# axis is the rounds, if there are permutations.
 Reduce = Callable[[Plan, HeldOut], Array]
 
 
@@ -61,26 +61,14 @@ class Analysis:
     def permuted(self, permutations: Permutations) -> "Analysis":
         return replace(self, plan=self.plan._replace(permutations=permutations))
 
-    def run(self, X: Any, reduce: Reduce, cells: int = 1) -> Array:
-        """Shape (rounds, or else whatever `reduce` has first) + `shape` + whatever it has last.
-        `cells` is the size of what it makes of one place in one round."""
-        n_places, n_rounds = len(self.places or [0]), self.plan.n_rounds
-        n_parts, n_folds = cluster_parts(), len(self.plan.folds)
-        parts = list(self._parts(n_parts, cells))
+    def _collect(self, parts: list[Part], values: Iterator[Array], progress: Progress) -> Array:
         result: Any = None
-        with closing(Progress(n_places * n_rounds * n_folds)) as progress:
-            if n_parts:
-                work = partial(_on_cluster, self, reduce)
-                values = on_cluster(work, getattr(X, "X", X), parts)
-            else:
-                values = (self._do(X, part, reduce, progress) for part in parts)
-            for (places, rounds), value in zip(parts, values, strict=True):
-                if result is None:
-                    height = len(value) if self.plan.permutations is None else n_rounds
-                    result = np.empty((height, n_places, *value.shape[2:]), value.dtype)
-                result[rounds[0] : rounds[0] + len(value), slice(*places)] = value
-                if n_parts:
-                    progress.advance(value.shape[1] * (rounds[1] - rounds[0]) * n_folds)
+        for (places, rounds), value in zip(parts, values, strict=False):
+            if result is None:
+                height = len(value) if self.plan.permutations is None else self.plan.n_rounds
+                result = np.empty((height, len(self.places or [0]), *value.shape[2:]), value.dtype)
+            result[rounds[0] : rounds[0] + len(value), slice(*places)] = value
+            progress.advance(value.shape[1] * (rounds[1] - rounds[0]) * len(self.plan.folds))
         return result.reshape(len(result), *self.shape, *result.shape[3:])
 
     def finish(self) -> None:
@@ -120,7 +108,29 @@ class Analysis:
         return result
 
 
-def _on_cluster(analysis: Analysis, reduce: Reduce, X: Any, part: Part) -> Array:
+def run_analyses(
+    analyses: list[Analysis], X: Any, reduce: Reduce, cells: int = 1
+) -> Iterator[Array]:
+    """For each, an array of the rounds (or else what `reduce` has first) × its `shape` × what
+    `reduce` has last. `cells` is the size of what that makes of one place in one round."""
+    n_parts, silent = cluster_parts(), Progress(None)
+    parts = [list(analysis._parts(n_parts, cells)) for analysis in analyses]
+    jobs = [(analysis, part) for analysis, own in zip(analyses, parts, strict=True) for part in own]
+    total = sum(len(a.places or [0]) * a.plan.n_rounds * len(a.plan.folds) for a in analyses)
+    with closing(Progress(total)) as progress:
+        if n_parts:  # All in one call, so that X travels once.
+            table = X.X if isinstance(X, WholeTable) else X
+            values = on_cluster(partial(_on_cluster, reduce), table, jobs)
+        else:
+            values = (analysis._do(X, part, reduce, progress) for analysis, part in jobs)
+        for analysis, own in zip(analyses, parts, strict=True):
+            yield analysis._collect(own, values, progress if n_parts else silent)
+        next(values, None)  # So that joblib sees its call end.
+    analyses[0].finish()
+
+
+def _on_cluster(reduce: Reduce, X: Any, job: tuple[Analysis, Part]) -> Array:
+    analysis, part = job
     value = analysis._do(
         WholeTable(X) if analysis.places is None else X, part, reduce, Progress(None)
     )

@@ -69,7 +69,7 @@ def by_clusters(
 def _cuts_and_means(true: Array, null: Array, threshold: float) -> tuple[Array, Array]:
     """What a score must exceed for its own p to be within the threshold, and the mean score.
 
-    The true map is taken as one more under the null, so all are treated alike and the test is exact.
+    The true map counts as one more under the null, so that the test is exact.
     """
     rank = len(null) - min(int(threshold * (len(null) + 1) + 1e-9), len(null))
 

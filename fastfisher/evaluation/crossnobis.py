@@ -45,8 +45,8 @@ def crossnobis(
     """The cross-validated squared Mahalanobis distance between each two classes, over d.
 
     It is the mean, over pairs of different groups r and s, of δ_rᵀ Σ⁻¹ δ_s / d, where δ_r is the
-    difference of the two classes' means in group r. Σ comes from the residuals within each class and
-    group, or if there are none from the groups other than r and s.
+    difference of the two classes' means in group r. Σ comes from the residuals within each class
+    and group, or if there are none from the groups other than r and s.
 
     Parameters
     ----------
@@ -139,7 +139,7 @@ def _sums(design: _Design, places: Places, X: Array, block: tuple[int, int]) -> 
         _add_products(own[0], own[1], n_means, is_present, design.shrinkage, sums)
 
     if design.has_residuals:
-        add(means, residuals, np.count_nonzero(is_present), is_present)
+        add(means, residuals, int(is_present.sum()), is_present)
     else:
         for pair in map(list, combinations(range(n_groups), 2)):
             rest = ~np.isin(design.groups, pair)

@@ -15,7 +15,7 @@ from ..resampling.held_out import HeldOut
 from ..resampling.metrics import Scoring, ranking_scores, read_scoring, score, scored_spans
 from ..resampling.plan import Outputs, Plan
 from ..resampling.splitting import read_folds
-from .analysis import plan_analysis
+from .analysis import plan_analysis, run_analyses
 from .arguments import warn_if_below_chance
 
 _TABLES = {"confusion": Outputs.PREDICTIONS, "pairwise": Outputs.SCORES, "decision": Outputs.SCORES}
@@ -100,8 +100,7 @@ def _decode(
         cells = folds.n * (n_classes if n_classes > 2 else 1)
     what = f"A result with {cells:,} values at each of {analysis.shape} places"
     require_memory(cells * prod(analysis.shape), what, "Take fewer places at a time.")
-    result = analysis.run(X, partial(_by_fold, scoring), cells)
-    analysis.finish()
+    [result] = run_analyses([analysis], X, partial(_by_fold, scoring), cells)
     return result
 
 
@@ -113,7 +112,7 @@ def _by_fold(scoring: Scoring, plan: Plan, results: HeldOut) -> Array:
     starts = scored_spans(scoring, plan, truth, plan.weights).starts
     shape = len(plan.views) * plan.n_tested, len(starts) - 1, n_classes, n_classes
     if scoring.name == "confusion":
-        values = np.zeros(shape, np.intp)
+        values: Array = np.zeros(shape, np.intp)
         confusions(truth, results.predictions.reshape(shape[0], -1), starts, values)
     else:
         scores = ranking_scores(results).reshape(shape[0], len(truth), -1)

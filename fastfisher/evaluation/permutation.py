@@ -1,7 +1,7 @@
 """`permutation_test` and `group_test`: could the cross-validated scores be chance?"""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
 from typing import Any
@@ -18,7 +18,7 @@ from ..resampling.metrics import read_scoring, require_score, round_means
 from ..resampling.permutations import Permutations
 from ..resampling.splitting import read_folds
 from ..tables import Printable, Table
-from .analysis import plan_analysis, takes_epochs
+from .analysis import plan_analysis, run_analyses, takes_epochs
 from .corrections import Correction, by_clusters, by_maximum, read_correction
 from .places import read_graph
 
@@ -44,6 +44,7 @@ class PermutationTest(Printable):
     clusters: Array | None = None
     adjacency: Any = None
     has_centres: bool = False
+    scoring: str = "score"
 
     def tables(self) -> list[Table]:
         title = f"Permutation test, {len(self.null_scores):,} permutations"
@@ -135,12 +136,12 @@ def permutation_test(
     seeds = _generator(random_state).integers(2**64, size=count, dtype=np.uint64)
     permutations = Permutations(dataset, cv, folds, units, seeds)
 
-    reduce = partial(round_means, scoring)
-    scores = analysis.run(values, reduce)[0]
-    require_score(scores)
-    null = analysis.permuted(permutations).run(values, reduce)
-    analysis.finish()
-    return _corrected(scores, null, how, adjacency, has_centres)
+    results = run_analyses(
+        [analysis, analysis.permuted(permutations)], values, partial(round_means, scoring)
+    )
+    require_score(scores := next(results)[0])
+    [null] = results
+    return replace(_corrected(scores, null, how, adjacency, has_centres), scoring=scoring.name)
 
 
 def group_test(
@@ -152,8 +153,8 @@ def group_test(
 ) -> PermutationTest:
     """Test the mean over subjects, from each one's `permutation_test` of the same places.
 
-    Each null map is the mean of one of each subject's, drawn at random. A small p shows an effect in
-    at least one of these subjects, and not that most people have it.
+    Each null map is the mean of one of each subject's, drawn at random. A small p shows an effect
+    in at least one of these subjects, and not that most people have it.
     """
     count = check_count("n_permutations", n_permutations)
     how = read_correction(correction, threshold, count)
@@ -174,7 +175,9 @@ def group_test(
 
     run_all(add_up, split(count, max(_BLOCK_CELLS // prod(shape), 1), 0))
     scores = np.mean([test.score for test in tests], axis=0)
-    return _corrected(scores, null, how, first.adjacency, first.has_centres)
+    return replace(
+        _corrected(scores, null, how, first.adjacency, first.has_centres), scoring=first.scoring
+    )
 
 
 def _read_tests(tests: Any) -> list[PermutationTest]:
@@ -184,6 +187,10 @@ def _read_tests(tests: Any) -> list[PermutationTest]:
             "tests must be a list of permutation_test's results, one a subject."
         )
     for number, test in enumerate(tests):
+        if test.scoring != tests[0].scoring:
+            raise ValueError(
+                f"Test {number} is of {test.scoring}, but test 0 of {tests[0].scoring}."
+            )
         if np.shape(test.score) != np.shape(tests[0].score):
             raise ValueError(
                 f"Test {number} has places of shape {np.shape(test.score)}, but test 0 has "

@@ -66,9 +66,8 @@ def read_places(X: Any, neighbors: Any, window: Any, may_have_gaps: bool) -> tup
         raise ValueError(f"X must be trials × features × times, but its shape is {values.shape}.")
     window = check_count("window", window)
     if window > (samples[-1] if samples else 1):
-        raise ValueError(
-            f"window is {window}, but X, of shape {values.shape}, has no such last axis of samples."
-        )
+        have = f"{samples[-1]} samples" if samples else "no axis of samples"
+        raise ValueError(f"window is {window}, but X, of shape {values.shape}, has {have}.")
     shape = [*samples[:-1], samples[-1] - window + 1] if samples else []
     indptr, indices = np.array([0, d]), np.arange(d)
     if neighbors is not None:
@@ -83,7 +82,9 @@ def read_places(X: Any, neighbors: Any, window: Any, may_have_gaps: bool) -> tup
 def read_graph(graph: Any, name: str, meaning: str) -> Any:
     """CSR with no stored zeros."""
     if not issparse(graph):
-        raise TypeError(f"{name} must be a sparse matrix of {meaning}.")
+        raise TypeError(
+            f"{name} must be a sparse matrix of {meaning}, such as scipy.sparse.csr_array({name})."
+        )
     graph = checked_csr(graph, name)
     if not graph.data.all():
         graph = graph.copy()

@@ -191,9 +191,9 @@ def read_matrix(X: Any) -> Matrix:
     if type(data) is np.ndarray:
         if data.ndim > 2:
             raise ValueError(
-                f"X must have rows and columns, but its shape is {data.shape}. For trials × features "
-                "× times, use ff.decode for a score at each time, take one time with X[:, :, t], or "
-                "join them all with X.reshape(len(X), -1)."
+                f"X must have rows and columns, but its shape is {data.shape}. For trials × "
+                "features × times, use ff.decode for a score at each time, take one time with "
+                "X[:, :, t], or join them all with X.reshape(len(X), -1)."
             )
         if data.ndim != 2:
             raise ValueError(

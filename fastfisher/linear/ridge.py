@@ -16,6 +16,7 @@ from .folds import COMPILING, in_batched_loop, is_own_scaling
 from .gram import MOST_ROWS, Grams, OnGram
 
 _MOST_CELLS = 2**22  # In the copy of one view.
+_MOST_WIDE_ROWS = 4000
 _LEAST_PIVOT = 1e-3  # Of the longest row.
 
 
@@ -66,7 +67,12 @@ class Hat(OnGram):
         keeps_folds = folds.is_repeated or (
             plan.permutations is not None and plan.permutations.keeps_folds
         )
-        if not keeps_folds or n > MOST_ROWS or len(plan.weights) or plan.test_views is not None:
+        if (
+            not keeps_folds
+            or n > max(MOST_ROWS, min(d, _MOST_WIDE_ROWS))
+            or len(plan.weights)
+            or plan.test_views is not None
+        ):
             return None
         n_folds = int(folds.rounds[1])
         setting_up = 2e5 + n * n * (5 + n / 30) + n * d * (1 + n / 60) / n_folds
@@ -78,7 +84,9 @@ class Hat(OnGram):
     def _hat(self, gram: Array, train: Array, test: Array) -> Array:
         """Shape (train, test)."""
         longest = gram.diagonal().max()
-        lifted = gram[np.ix_(train, train)] + longest / len(train) + np.eye(len(train)) / self.C
+        lifted = (
+            gram[np.ix_(train, train)] + longest / len(train) + np.eye(len(train)) / (self.C or 1.0)
+        )
         try:
             factor = cho_factor(lifted, check_finite=False)
         except LinAlgError:

@@ -117,7 +117,7 @@ class _Run:
         if not self.workload.shares_rounds:
             round_spans = split(plan.n_rounds, max(most // n_views, min(most, 8)), nanoseconds)
         else:
-            most_rounds = max(min(most, 4 * _CHUNK_CELLS // plan.folds.n), 128)
+            most_rounds = max(min(max(most, 128), 2 * _CHUNK_CELLS // plan.folds.n), 8)
             round_spans = split(plan.n_rounds, most_rounds, nanoseconds / 50 * (n_views == 1))
         most_views = most // round_spans[0][1]
         if n_views > 1:
@@ -131,7 +131,7 @@ class _Run:
             return Piece(views, rounds, self.reduce(part, results))
 
         may_thread = plan.permutations is not None and plan.permutations.is_thread_safe
-        wave = _CHUNKS_A_WAVE * thread_count()
+        wave = (1 if self.workload.shares_rounds else _CHUNKS_A_WAVE) * thread_count()
         for first in range(0, len(round_spans), wave):  # Only so many rounds are held at once.
             spans = round_spans[first : first + wave]
             drawn = (run_all if may_thread else map)(lambda span: plan.in_rounds(*span), spans)

@@ -66,7 +66,7 @@ class WidePermuted(Permuted):
     def _evidence(
         self, rows: Array, labels: Array, n_varying: int, size: Size
     ) -> tuple[Array, Array]:
-        """The log-likelihood ratios (labelings, test rows), and whether each labeling's are sound."""
+        """The log-likelihood ratios (labelings, test rows), and which labelings are sound."""
         n = labels.shape[1]
         Z, shares = rows[:n], labels.mean(axis=1, keepdims=True)
         is_sound = (0 < shares[:, 0]) & (shares[:, 0] < 1)

@@ -1,8 +1,8 @@
 """Two-class fits from a Gram matrix K of the rows, in the batched loop.
 
-The scores are K·a + b with Σa = 0. Each loss comes down to (K + diag(ridges))·a + b = targets on some
-rows: once for least squares, at each of Newton's steps for the logistic loss, and on each guess at the
-support for the hinges.
+The scores are K·a + b with Σa = 0. Each loss comes down to (K + diag(ridges))·a + b = targets on
+some rows: once for least squares, at each of Newton's steps for the logistic loss, and on each
+guess at the support for the hinges.
 """
 
 from typing import NamedTuple

@@ -8,7 +8,7 @@ from ..jit import Array, helper, kernel
 
 
 class Lattice(NamedTuple):
-    """Places in C order. They touch along one axis at a time, and along the first as a graph says."""
+    """Places in C order. They touch along one axis at a time, the first as a graph says."""
 
     shape: Array
     indptr: Array  # The graph's rows, compressed. It need not be symmetric.

@@ -77,7 +77,7 @@ def accuracies(
                 n_right = np.int32(0)
                 for i in span:
                     n_right += truth[i] == predicted[i]
-                score, count = n_right, len(span)
+                score, count = float(n_right), len(span)
             result[b, s] = score / count
     return result
 
@@ -115,7 +115,7 @@ def pairwise_accuracies(truth: Array, scores: Array, starts: Array, out: Array) 
             wins.fill(0.0)
             counts.fill(0.0)
             for i in range(starts[s], starts[s + 1]):
-                j, row = np.intp(truth[i]), scores[b, i]
+                j, row = int(truth[i]), scores[b, i]
                 counts[j] += 1
                 if len(row) == 1:
                     wins[j, 1 - j] += (row[0] > 0) == (j == 1)
