@@ -19,6 +19,9 @@ import fastfisher as ff
 from fastfisher.discriminant.folds.batched import Batched
 from fastfisher.discriminant.folds.leave_one_out import LeaveOneOut
 from fastfisher.discriminant.folds.merged import Merged
+from fastfisher.discriminant.folds.permuted import Permuted
+from fastfisher.discriminant.folds.wide_permuted import WidePermuted
+from fastfisher.linear import gram, ridge
 from fastfisher.linear.folds import AlongPath
 from fastfisher.linear.logistic import folds as logistic
 from fastfisher.linear.svm import folds as svm
@@ -32,6 +35,7 @@ from fastfisher.resampling.splitting import read_folds
 from fastfisher.resampling.tuning import Tuned
 from fastfisher.resampling.views import ColumnSets
 from fastfisher.selection.sparse import SparseFits
+from fastfisher.studies import candidates
 
 from .recipes import blobs, seeds, tables, weight_kinds, weights_for
 
@@ -394,7 +398,9 @@ def test_every_fitter_is_forced_above():
         Tuned,
         Clones,
     }
-    assert below(FoldFitter) == forced | {FoldFitter, AlongPath}
+    # In test_shared_fits.py.
+    forced |= {Permuted, WidePermuted, gram.OnGram, gram.OnScaledGram, ridge.Hat, ridge.Batched}
+    assert below(FoldFitter) == forced | {FoldFitter, AlongPath, candidates._Refits}
 
 
 def test_an_unsupervised_step_is_fitted_once_a_fold_for_all_permutations(monkeypatch):

@@ -83,11 +83,11 @@ def test_names_of_any_type_are_kept_and_printed(names):
     assert str(name) in str(ff.LDA().fit(frame, Y).summary())
 
 
-def test_a_study_checks_and_prints_names_that_are_not_text():
+def test_a_study_matches_and_prints_names_that_are_not_text():
     frame = pd.DataFrame(X, columns=NAMES["tuples"])
     assert "('Pz', " in str(ff.study(frame, Y, frame[:2], cv=3))
-    with pytest.raises(ValueError, match="same order"):
-        ff.study(frame, Y, frame.iloc[:, ::-1])
+    straight, turned = (ff.study(frame, Y, new, cv=3) for new in (frame, frame.iloc[:, ::-1]))
+    assert str(straight) == str(turned)
 
 
 def test_default_numbers_and_a_reordering_of_them_refuse_each_other():

@@ -5,7 +5,7 @@ import sys
 def test_the_models_need_no_optional_library():
     code = """
 import sys
-sys.modules.update(dict.fromkeys(["pandas", "matplotlib", "dask", "polars", "openpyxl"]))
+sys.modules.update(dict.fromkeys(["pandas", "matplotlib", "dask", "pyreadstat", "openpyxl"]))
 from fastfisher.cli.command import main
 sys.exit(main([]))
 """

@@ -1,4 +1,5 @@
 import pickle
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -32,12 +33,10 @@ ESTIMATORS = [*LINEAR, ff.QDA(), ff.QDA(pooling=0.1), *TUNED, *SELECTORS]
 
 @estimator_checks.parametrize_with_checks(ESTIMATORS)
 def test_contract(estimator, check):
-    try:
+    # These two have classes of fewer rows than columns, which QDA refuses without pooling.
+    is_singular = repr(estimator) == "QDA()" and "weight_equivalence" in check.func.__name__
+    with pytest.raises(ValueError, match="is singular") if is_singular else nullcontext():
         check(estimator)
-    except ValueError as error:
-        # Without pooling, QDA rightly refuses a check whose data make a class singular.
-        if getattr(estimator, "pooling", 1) or "is singular" not in str(error):
-            raise
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)

@@ -89,9 +89,12 @@ def test_many_labelings_of_wide_lda(model, seed, d, shape):
 def test_a_very_wide_table_takes_that_route(monkeypatch):
     (X, y), taken, fit = blobs(0, [40, 40], 30_000), [], WidePermuted._fit
     monkeypatch.setattr(WidePermuted, "_fit", lambda *given: taken.append(fit(*given)))
-    test = ff.permutation_test(ff.LDA(), X, y, KFold(2, shuffle=True), n_permutations=150)
+    cv = KFold(2, shuffle=True, random_state=0)
+    test = ff.permutation_test(ff.LDA(), X, y, cv, n_permutations=150, random_state=0)
     assert len(taken) == 2
-    assert test.null_scores.mean() == pytest.approx(0.5, abs=0.03)
+    few = ff.permutation_test(ff.LDA(), X, y, cv, n_permutations=3, random_state=0)
+    assert len(taken) == 2  # Too few to repay that route.
+    assert_array_equal(test.null_scores[:3], few.null_scores)
 
 
 def test_rough_solutions_never_change_an_answer():
