@@ -23,6 +23,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_info
 
 import fastfisher as ff
+from fastfisher.kernels import jit
 from fastfisher.kernels.discriminant.policy import Size
 from fastfisher.kernels.jit import kernel
 from fastfisher.parallel import thread_count
@@ -102,6 +103,20 @@ def test_eight_processes_compile_into_one_empty_cache(tmp_path):
     stamps = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nb?")}
     assert output(start(code, *dtypes, NUMBA_CACHE_DIR=str(tmp_path))) == expected * 4
     assert stamps == {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nb?")}
+
+
+def test_compiling_clears_the_files_of_other_versions_only(tmp_path):
+    code = "ff.class_stats(np.eye(2), np.arange(2))"
+    output(start(code, NUMBA_CACHE_DIR=str(tmp_path)))
+    ours = set(tmp_path.rglob("*.nb?"))
+    for path in ours:
+        path.rename(path.with_name(path.name.replace(jit._SOURCES, "0" * 12)))
+    other_machines = {path.with_name("other." + path.name) for path in ours}
+    for path in other_machines:
+        path.touch()
+    output(start(code, NUMBA_CACHE_DIR=str(tmp_path)))
+    assert ours
+    assert set(tmp_path.rglob("*.nb?")) == ours | other_machines
 
 
 @posix_only

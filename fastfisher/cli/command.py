@@ -51,6 +51,7 @@ def _add_main_options(add: Callable) -> None:
     add("--predict", type=Path, metavar="TABLE", help="more rows to classify, or to test on")
     add("--model", type=Path, metavar="FILE", help="score TABLE with a saved study; fit nothing")
     add("--out", type=Path, metavar="FOLDER", help="write the report, answers and model there")
+    add("--compile", action="store_true", help="fill the cache of kernels, and do nothing else")
     add("--version", action="version", version=f"fastfisher {__version__}")
 
 
@@ -105,6 +106,8 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     _add_file_options(parser.add_argument_group("where a file is ambiguous").add_argument)
     arguments = parser.parse_args(argv)
     given = {name for name, value in vars(arguments).items() if value}
+    if arguments.compile and arguments.table:
+        parser.error("--compile takes no TABLE")
     if arguments.skip < 0:
         parser.error("--skip must not be negative")
     if arguments.sensitivity is not None and not 0 < arguments.sensitivity <= 1:
@@ -142,6 +145,11 @@ def _announcing_steps() -> Iterator[None]:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parse(argv)
     try:
+        if arguments.compile:
+            from .compiling import compile_kernels
+
+            print(compile_kernels())
+            return 0
         gc.disable()  # Imports make no garbage, and looking for it takes a tenth of their time.
         try:
             from ..kernels.jit import on_first_compilation

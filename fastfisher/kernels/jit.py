@@ -24,18 +24,18 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "con
 _INLINED: Any = {"forceinline": True, **_OPTIONS}
 
 
-def _stamp() -> str:
-    """A digest of what changes a kernel's code without Numba's cache noticing: its callees in
-    other files, the vector width and bounds checks. It goes into the cache files' names."""
-    folder = Path(__file__).parent
-    digest = hashlib.sha256(repr((LANES, vars(numba.config)["BOUNDSCHECK"])).encode())
+def _sources_digest() -> str:
+    folder, digest = Path(__file__).parent, hashlib.sha256()
     for source in sorted(folder.rglob("*.py")):
         if not source.name.startswith("."):  # An editor's lock file may be a dangling link.
             digest.update(source.relative_to(folder).as_posix().encode() + source.read_bytes())
     return digest.hexdigest()[:12]
 
 
-_STAMP = _stamp()
+# What changes a kernel's code without Numba's cache noticing: its callees in other files, the
+# vector width and bounds checks. It goes into the cache files' names.
+_SOURCES = _sources_digest()
+_STAMP = f"{_SOURCES}x{LANES}{'b' * bool(vars(numba.config)['BOUNDSCHECK'])}"
 _kernels: set[Any] = set()
 
 
@@ -118,6 +118,15 @@ def _is_ours(compile_event: event.Event) -> bool:
     return compile_event.data["dispatcher"] in _kernels
 
 
+@cache
+def _clear_old_files(folder: str) -> None:
+    """Those of other versions of the sources. Other machines' may share the folder, and stay."""
+    for path in Path(folder).glob("*.nb[ic]"):
+        if _SOURCES not in path.name:
+            with suppress(OSError):
+                path.unlink()
+
+
 class _CacheGuard(threading.local):
     """Holds a lock on the cache folder from the start of a compilation until it is saved.
 
@@ -139,6 +148,7 @@ class _CacheGuard(threading.local):
                 self.held.callback(gc.enable)
             with suppress(OSError, NotImplementedError):  # A file system without locks.
                 self.held.enter_context(FileLock(Path(folder) / "compile.lock"))
+            _clear_old_files(folder)
 
     def leave(self) -> None:
         self.depth = max(self.depth - 1, 0)  # We may have been imported during a compilation.
