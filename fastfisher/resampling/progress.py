@@ -7,7 +7,10 @@ PATIENCE = 2.0  # Seconds.
 
 
 class Progress:
-    """Counts fits. With a `total` of None it never shows."""
+    """Counts fits. With a `total` of None it never shows.
+
+    tqdm's own `delay` would make a bar for every call, at 0.1 ms: a third of a small one's time.
+    """
 
     def __init__(self, total: int | None) -> None:
         self.total, self.done, self.started = total, 0, time.monotonic()
