@@ -36,6 +36,7 @@ from .statistics.sources import class_stats as class_stats
 from .statistics.stats import ClassStats as ClassStats
 from .storage.archive import load as load
 from .storage.archive import save as save
+from .storage.export import to_sklearn as to_sklearn
 from .studies.study import study as study
 
 __version__: str

@@ -87,6 +87,11 @@ def test_files_of_every_version_still_open(name, version):
     assert_allclose(outputs(ff.load(STORED / version / f"{name}.ffm")), expected, atol=1e-10)
 
 
+def test_a_stored_pipeline_still_opens():
+    expected = json.loads((STORED / "v2" / "outputs.json").read_text())["pipeline"]
+    assert_allclose(outputs(ff.load(STORED / "v2" / "pipeline.ffm")), expected, atol=1e-10)
+
+
 def test_a_stored_study_still_opens():
     found = ff.load(STORED / "v2" / "study.ffm")
     expected = json.loads((STORED / "v2" / "outputs.json").read_text())["study"]
@@ -136,14 +141,14 @@ def test_unfitted_half_fitted_and_wide_models(tmp_path):
 @pytest.mark.parametrize(
     "other",
     [
-        make_pipeline(ff.LDA()),
+        make_pipeline(ff.LDA(), LogisticRegression()),
         LogisticRegression(),
         ff.ContributionSelector(LogisticRegression(), 1),
     ],
 )
 def test_what_needs_pickle_is_refused_by_name_and_harms_nothing(other, tmp_path):
     (tmp_path / "model").write_text("earlier")
-    with pytest.raises(TypeError, match=r"Pipeline|LogisticRegression"):
+    with pytest.raises(TypeError, match="A LogisticRegression of sklearn cannot be stored"):
         ff.save(other, tmp_path / "model")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 

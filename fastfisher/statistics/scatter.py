@@ -18,8 +18,6 @@ MOST_FOR_KERNEL = 1024
 class Full:
     """The d × d matrix itself."""
 
-    __slots__ = ("values",)
-
     def __init__(self, values: Array) -> None:
         self.values = values
 
@@ -48,8 +46,6 @@ class Full:
 
 class Factor:
     """Fewer than d rows R whose RᵀR is the matrix: the centred rows of wide data."""
-
-    __slots__ = ("values",)
 
     def __init__(self, values: Array) -> None:
         self.values = values
@@ -105,8 +101,6 @@ class Reweighted(Factor):
     It serves as a covariance, and is not merged, cut or stored.
     """
 
-    __slots__ = ("row_scales",)
-
     def __init__(self, values: Array, row_scales: Array) -> None:
         self.values, self.row_scales = values, row_scales
 
@@ -128,8 +122,6 @@ class Reweighted(Factor):
 
 class Diagonal:
     """Only the sums of squares, for work that treats the columns one at a time."""
-
-    __slots__ = ("values",)
 
     def __init__(self, values: Array) -> None:
         self.values = values

@@ -1,6 +1,5 @@
 """`save` and `load`: a zip file of one JSON manifest and NumPy arrays."""
 
-import inspect
 import json
 import os
 import zipfile
@@ -10,7 +9,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from sklearn import model_selection
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
 
 from ..files import write_atomically
 from ..inputs.arrays import object_array
@@ -20,27 +20,18 @@ from ..kernels.jit import Array
 from ..statistics.stats import ClassStats
 from ..studies.findings import Study
 from .discriminants import restore_stats, stats_state
+from .foreign import SPLITTERS, restore_scaler, scaler_state, splitter_parameters
 from .labels import LABEL_MAKERS, NeedsPandasError, label_parts, make_frame
 from .states import MODELS, model_state, restore_model
 from .studies import RECORDS, record_state, restore_record
 
 VERSION = 2
 _MANIFEST = "manifest.json"
-_SPLITTERS = {
-    name: getattr(model_selection, name)
-    for name in (
-        *("KFold", "StratifiedKFold", "GroupKFold", "StratifiedGroupKFold", "TimeSeriesSplit"),
-        *("ShuffleSplit", "StratifiedShuffleSplit", "GroupShuffleSplit"),
-        *("LeaveOneOut", "LeaveOneGroupOut"),
-    )
-}
-
-
-_STORED = (*MODELS, ClassStats, Study)
+_STORED = (*MODELS, ClassStats, Study, Pipeline)
 
 
 def save(model: Any, path: str | os.PathLike) -> None:
-    """Store a model, selector, study or `ClassStats`. A failure leaves an earlier file whole."""
+    """Store a model, pipeline, study or `ClassStats`. A failure leaves an earlier file whole."""
     if type(model) not in _STORED:
         raise _cannot_store(model)
     write_atomically({Path(path): partial(write_archive, model)})
@@ -58,8 +49,9 @@ def write_archive(model: Any, file: BinaryIO) -> None:
 
 def _cannot_store(value: Any) -> TypeError:
     return TypeError(
-        f"A {type(value).__name__} cannot be stored without pickle. ff.save takes fastfisher's "
-        "own models, selectors, studies and ClassStats, with plain values as their parameters."
+        f"A {type(value).__name__} of {type(value).__module__.partition('.')[0]} cannot be stored "
+        "without pickle. ff.save takes fastfisher's own models, selectors, studies and ClassStats, "
+        "with plain values as their parameters, and pipelines of those and StandardScaler."
     )
 
 
@@ -99,9 +91,12 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
         return {"model": each([kind.__name__, value.get_params(deep=False), model_state(value)])}
     if RECORDS.get(kind.__name__) is kind:
         return {"record": each([kind.__name__, record_state(value)])}
-    if _SPLITTERS.get(kind.__name__) is kind:
-        names = inspect.signature(kind).parameters
-        return {"splitter": each([kind.__name__, {name: getattr(value, name) for name in names}])}
+    if SPLITTERS.get(kind.__name__) is kind:
+        return {"splitter": each([kind.__name__, splitter_parameters(value)])}
+    if kind is StandardScaler:
+        return {"scaler": each([value.get_params(), scaler_state(value)])}
+    if kind is Pipeline:
+        return {"pipeline": _encode(value.get_params(deep=False), arrays)}
     raise _cannot_store(value)
 
 
@@ -145,7 +140,9 @@ def _decode(node: Any, archive: zipfile.ZipFile, version: int) -> Any:
         return array
     content = _decode(content, archive, version)
     if tag == "splitter":
-        return _SPLITTERS[content[0]](**content[1])
+        return SPLITTERS[content[0]](**content[1])
+    if tag == "scaler":
+        return restore_scaler(*content)
     if tag == "model":
         name, parameters, state = content
         return restore_model(name, parameters, state, version)
@@ -162,6 +159,7 @@ def _decode(node: Any, archive: zipfile.ZipFile, version: int) -> Any:
         "float": float,
         "bytes": bytes.fromhex,
         "tuple": tuple,
+        "pipeline": lambda parameters: Pipeline(**parameters),
         "dict": dict,
         "stats": partial(restore_stats, version=version),
     }
