@@ -124,7 +124,7 @@ def _study(arguments: Namespace, options: Options) -> tuple[Study, list[Cases]]:
         "checks": check_label(labelled, arguments.label is not None),
     }
     rows = _rows(labelled, arguments)
-    others = [*new.ignored, *rows.provenance.left_out]
+    others = {*new.ignored, *rows.provenance.left_out}
     names, new.texts = _ids(labelled, others), _ids(new, others)
     del labelled  # The study has its own copy.
     parts = [new]
@@ -163,16 +163,17 @@ def _read_more(
     label: str | None = None,
 ) -> Cases:
     """A study that was made in Python has no `source`."""
+    features = schema.features
     known = Known(
         source.get("names", schema.names),
         source.get("has_header", schema.has_names),
         label or source.get("label", ""),
-        schema.features,
-        [schema.features[place] for place in schema.levels],
+        features,
+        [features[place] for place in schema.levels],
     )
     cases = _reading(path, read_like, known, options)
     _forget_unknown(cases, unknown)
-    cases.texts = _ids(cases, [name for name in cases.texts if name not in set(schema.features)])
+    cases.texts = _ids(cases, cases.texts.keys() - features)
     return cases
 
 
@@ -190,12 +191,12 @@ def _take(cases: Cases, is_taken: Array) -> Cases:
     return replace(cases, X=cases.X[rows], labels=labels, lines=lines, texts=texts)
 
 
-def _ids(cases: Cases, names: list[str]) -> dict[str, pl.Series]:
+def _ids(cases: Cases, names: set[str]) -> dict[str, pl.Series]:
     """Those columns as text, or else the line numbers."""
     found = {
         name: cases.texts[name] if name in cases.texts else text_of(cases.X[name])
         for name in cases.names
-        if name in set(names)
+        if name in names
     }
     return found or {"line": pl.Series(cases.lines)}
 

@@ -121,21 +121,23 @@ def read_like(path: Path, known: Known, options: Options) -> Cases:
     if is_libsvm(path):
         return _sparse_cases(path, len(known.names) - 1)
     with _opened(path, options, known.features if known.has_header else ()) as source:
-        spellings = {name.casefold(): name for name in known.names if name not in source.names}
-        names = [
-            name if name in known.names else spellings.pop(name.casefold(), name)
-            for name in source.names
-        ]
-        if not (known.has_header and source.header):
-            names = _by_place(known, len(names))
-        elif lacking := [name for name in known.features if name not in set(names)]:
-            raise ValueError(f"It lacks the features {', '.join(map(repr, lacking[:10]))}.")
+        has_names = known.has_header and source.header
+        names = _by_name(known, source.names) if has_names else _by_place(known, len(source.names))
         numbers = {name: j for j, name in enumerate(names)}
+        if lacking := [name for name in known.features if name not in numbers]:
+            raise ValueError(f"It lacks the features {', '.join(map(repr, lacking[:10]))}.")
         features = {numbers[name] for name in known.features}
         categorical = {numbers[name] for name in known.categorical}
         label = numbers.get(known.label)
         ignored = set(range(len(names))) - features - {label}
         return _read(source, names, label, ignored, categorical, features - categorical)
+
+
+def _by_name(known: Known, names: list[str]) -> list[str]:
+    """In the labelled table's spelling, where only the case differs."""
+    exact = set(known.names) & set(names)
+    spellings = {name.casefold(): name for name in known.names if name not in exact}
+    return [name if name in exact else spellings.pop(name.casefold(), name) for name in names]
 
 
 def _by_place(known: Known, width: int) -> list[str]:

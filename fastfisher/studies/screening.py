@@ -58,25 +58,28 @@ class _Column:
         """Codes from 0. A row with a gap is a group of its own."""
         return np.unique(self.values, return_inverse=True, equal_nan=False)[1]
 
+    def _n_groups_and_pairs(self, codes: Array) -> tuple[int, int]:
+        """A pair is a group with a class that occurs in it."""
+        groups = self.groups()
+        return int(groups.max()) + 1, len(np.unique(groups * (int(codes.max()) + 1) + codes))
+
     def could_group(self, codes: Array, least: int) -> bool:
         counts, n = self.tally[1], len(self.values)
         if not self.is_discrete or self.n_values < least or counts.max() > n / 2:
             return False
         # With a class in each group, as in a code for the label, no fold could be learnt.
-        pairs = np.unique(self.groups() * (int(codes.max()) + 1) + codes)
-        return counts[counts > 1].sum() >= _LEAST_REPEATED * n and len(pairs) > codes.max() + 1
+        _, n_pairs = self._n_groups_and_pairs(codes)
+        return counts[counts > 1].sum() >= _LEAST_REPEATED * n and n_pairs > codes.max() + 1
 
     def keeps_labels(self, codes: Array) -> bool:
         """Whether nearly all rows that share a value share a label, beyond what chance gives."""
-        n_pairs = len(np.unique(self.groups() * (int(codes.max()) + 1) + codes))
-        n_repeats = len(codes) - int(self.groups().max()) - 1
+        n_groups, n_pairs = self._n_groups_and_pairs(codes)
+        n_repeats = len(codes) - n_groups
         by_chance = n_repeats * (1 - np.bincount(codes).max() / len(codes))
         # A measurement that decides the label changes it once or twice along its values.
         n_changes = np.count_nonzero(np.diff(codes[np.argsort(self.values, kind="stable")]))
         may_be_id = self.is_text or n_changes > 2 * codes.max() or self.tally[0][0] <= 1
-        return bool(
-            may_be_id and by_chance >= _MANY and n_pairs <= 1.02 * (self.groups().max() + 1)
-        )
+        return bool(may_be_id and by_chance >= _MANY and n_pairs <= 1.02 * n_groups)
 
 
 @dataclass
